@@ -1,0 +1,75 @@
+"""Gymnasium environments for training and judging language-model agents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from orchard_gym.core.calls import call
+    from orchard_gym.core.env import ToolEnv
+    from orchard_gym.core.errors import Fault, ForkError, InputError, ToolError
+    from orchard_gym.core.forking import fork
+    from orchard_gym.core.functions import finish, get_system_prompt, get_tasks, get_tools, oracle_action
+    from orchard_gym.core.messages import to_messages
+    from orchard_gym.core.tasks import Task, Taskset, Verdict
+    from orchard_gym.core.tools import tool
+    from orchard_gym.rollouts.auditing import audit
+    from orchard_gym.rollouts.conformance import check_env
+    from orchard_gym.rollouts.evaluation import evaluate
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Fault",
+    "ForkError",
+    "InputError",
+    "Task",
+    "Taskset",
+    "ToolEnv",
+    "ToolError",
+    "Verdict",
+    "audit",
+    "call",
+    "check_env",
+    "evaluate",
+    "finish",
+    "fork",
+    "get_system_prompt",
+    "get_tasks",
+    "get_tools",
+    "oracle_action",
+    "to_messages",
+    "tool",
+]
+
+_NAMES_BY_MODULE = {
+    "core.calls": ["call"],
+    "core.env": ["ToolEnv"],
+    "core.errors": ["Fault", "ForkError", "InputError", "ToolError"],
+    "core.forking": ["fork"],
+    "core.functions": ["finish", "get_system_prompt", "get_tasks", "get_tools", "oracle_action"],
+    "core.messages": ["to_messages"],
+    "core.tasks": ["Task", "Taskset", "Verdict"],
+    "core.tools": ["tool"],
+    "rollouts.auditing": ["audit"],
+    "rollouts.conformance": ["check_env"],
+    "rollouts.evaluation": ["evaluate"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # Loading on first use keeps `import orchard_gym` down to the registration below.
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+gymnasium.register("Orchard/SWE-v0", entry_point="orchard_gym.envs.swe.env:SWEEnv")

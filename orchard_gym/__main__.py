@@ -1,0 +1,3 @@
+from orchard_gym.cli import main
+
+main()

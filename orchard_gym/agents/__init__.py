@@ -1,0 +1,1 @@
+"""Agents: callables from an observation and its info to an action."""

@@ -1,0 +1,49 @@
+"""What an agent is, and how each episode gets its own."""
+
+import copy
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Self
+
+from orchard_gym.core.seam import AnyEnv, Info, Observation
+
+Agent = Callable[[Observation, Info], str]
+
+
+class ModelAction(str):
+    """An action, with what the model's server reported about it for the trace."""
+
+    details: dict[str, Any]
+
+    def __new__(cls, action: str, details: dict[str, Any]) -> Self:
+        self = super().__new__(cls, action)
+        self.details = details
+        return self
+
+
+class _Finish(str):
+    pass
+
+
+FINISH = _Finish()  # an agent's way to ask for `og.finish`
+
+
+def _own_containers(value: Any) -> Any:
+    if isinstance(value, dict):
+        fresh = copy.copy(value)
+        fresh.update((key, _own_containers(item)) for key, item in value.items())
+        return fresh
+    if type(value) is list:
+        return [_own_containers(item) for item in value]
+    return copy.copy(value) if isinstance(value, set | deque) else value
+
+
+def start_agent(agent: Agent, env: AnyEnv) -> Agent:
+    """One episode's agent: a copy with its own lists, dicts and sets, that shares models and clients."""
+    if not hasattr(agent, "start"):
+        return agent
+    fresh: Any = copy.copy(agent)
+    if hasattr(fresh, "__dict__") and not hasattr(fresh, "__copy__"):
+        vars(fresh).update(_own_containers(vars(fresh)))
+    fresh.start(env)
+    return fresh  # type: ignore[no-any-return]

@@ -1,0 +1,156 @@
+"""The `react` agent: a language model in a loop with the env's tools."""
+
+import json
+from typing import Any, Literal
+
+import pydantic
+
+from orchard_gym.agents.protocol import FINISH, ModelAction
+from orchard_gym.core.env import CALL_FORM
+from orchard_gym.core.errors import Fault, InputError
+from orchard_gym.core.functions import get_system_prompt, get_tools
+from orchard_gym.core.messages import Message, clip, to_messages, well_formed
+from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.core.tools import explain
+from orchard_gym.models.client import ContextFull, ModelClient
+
+_SHORTEST_RESULT = 400
+
+
+class _Options(pydantic.BaseModel):
+    """The agent's own model arguments. All others are sent with each request."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+
+    tool_calls: Literal["native", "text"] = "native"
+    max_images: pydantic.PositiveInt = 3
+    input_price: pydantic.NonNegativeFloat | None = None  # for a million tokens
+    output_price: pydantic.NonNegativeFloat | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    retries: pydantic.NonNegativeInt = 5
+    timeout: pydantic.PositiveFloat = 600
+
+
+class ReAct:
+    def __init__(self, model: str, *, base_url: str | None = None, **model_args: Any) -> None:
+        try:
+            self._options = options = _Options(**model_args)
+        except pydantic.ValidationError as error:
+            raise InputError(f"Bad model argument: {explain(error)}.") from None
+        request = options.model_extra or {}
+        if "api_key" in request:
+            raise InputError("Keys are not arguments. Put it in a variable, and name that with api_key_env.")
+        if "stream" in request:
+            raise InputError("The react agent does not stream; leave out the model argument `stream`.")
+        self._client = ModelClient(
+            model,
+            base_url=base_url,
+            api_key_env=options.api_key_env,
+            retries=options.retries,
+            timeout=options.timeout,
+            request=request,
+        )
+
+    def start(self, env: AnyEnv) -> None:
+        prompt, self._tools = get_system_prompt(env), get_tools(env)
+        if self._options.tool_calls == "text":
+            listing = "\n".join(json.dumps(tool["function"]) for tool in self._tools)
+            prompt += f"\n\nYour tools:\n{listing}\n\nCall one like this:\n{CALL_FORM}"
+            self._tools = []
+        # The first turn is the task. Each later one is a reply with what came of it.
+        self._turns: list[list[Message]] = [[{"role": "system", "content": prompt}]]
+        self._dropped = 0
+
+    def __call__(self, obs: Observation, info: Info) -> str:
+        self._turns[-1] += to_messages(obs, info)
+        if "image" in obs:
+            self._forget_old_images()
+        while True:
+            try:
+                completion = self._client.complete(
+                    [message for turn in self._turns for message in turn], self._tools
+                )
+                break
+            except ContextFull as error:
+                if len(self._turns) == 1 and not self._dropped:
+                    raise Fault(
+                        f"The task alone overfills the model's context. {error}", code="model_failed"
+                    ) from None
+                if not self._make_room():
+                    return FINISH
+        message = _with_call_ids(completion.message, self._dropped + len(self._turns))
+        self._turns.append([_for_history(message)])
+        details = completion.details | self._cost(completion.details)
+        if self._dropped:
+            details["dropped_turns"] = self._dropped
+        is_plain = message.keys() <= {"role", "content"} and isinstance(message.get("content", ""), str)
+        return ModelAction(message.get("content", "") if is_plain else json.dumps(message), details)
+
+    def _cost(self, details: dict[str, Any]) -> dict[str, float]:
+        prices = {"prompt_tokens": self._options.input_price, "completion_tokens": self._options.output_price}
+        costs = [
+            price * details[name] / 1e6
+            for name, price in prices.items()
+            if price is not None and name in details
+        ]
+        return {"cost": sum(costs)} if costs else {}
+
+    def _forget_old_images(self) -> None:
+        messages = [
+            message for turn in self._turns for message in turn if isinstance(message.get("content"), list)
+        ]
+        images = [
+            part for message in messages for part in message["content"] if part.get("type") == "image_url"
+        ]
+        for part in images[: -self._options.max_images]:
+            part.clear()
+            part.update(type="text", text="[An earlier screenshot is left out.]")
+
+    def _make_room(self) -> bool:
+        """Drop the older half of the turns; with only one left, halve its texts."""
+        if len(self._turns) > 2:
+            count = (len(self._turns) - 1) // 2
+            del self._turns[1 : 1 + count]
+            self._dropped += count
+            return True
+        long = [
+            message
+            for message in self._turns[-1]
+            if isinstance(message.get("content"), str) and len(message["content"]) > _SHORTEST_RESULT
+        ]
+        for message in long:
+            message["content"] = clip(message["content"], len(message["content"]) // 2)
+        return bool(long)
+
+
+def _with_call_ids(message: Message, turn: int) -> Message:
+    """Some servers give calls no id, and then the results could not refer to them."""
+    if not isinstance(calls := message.get("tool_calls"), list):
+        return message
+    calls = [entry if isinstance(entry, dict) else {} for entry in calls]
+    return message | {
+        "tool_calls": [
+            {"type": "function", **entry, "function": entry.get("function") or {}}
+            | {"id": str(entry.get("id") or f"call_{turn}_{number}")}
+            for number, entry in enumerate(calls)
+        ]
+    }
+
+
+def _for_history(message: Message) -> Message:
+    """Servers refuse a history that holds broken JSON, and the model's own slip would become a fault."""
+
+    def sendable(function: dict[str, Any]) -> dict[str, Any]:
+        arguments = function.get("arguments")
+        try:
+            arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+        except (ValueError, RecursionError):
+            arguments = None
+        text = json.dumps(arguments if isinstance(arguments, dict) else {}, ensure_ascii=False)
+        return {"name": function.get("name") or "unreadable", "arguments": well_formed(text)}
+
+    content = message.get("content", "")
+    history = message | {"content": well_formed(content) if isinstance(content, str) else content}
+    if isinstance(calls := message.get("tool_calls"), list):
+        history["tool_calls"] = [entry | {"function": sendable(entry["function"])} for entry in calls]
+    return history

@@ -1,0 +1,94 @@
+"""`doctor`: what is missing on this machine, and how to get it. Each check really tries."""
+
+import contextlib
+import importlib.util
+import os
+import shutil
+
+import typer
+
+from orchard_gym.cli import options, output
+from orchard_gym.core import storage
+from orchard_gym.core.errors import Fault
+from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE, SandboxSpec
+
+
+def _local() -> str:
+    from orchard_gym.sandboxes.local.launch import Storage
+    from orchard_gym.sandboxes.local.sandbox import LocalSandbox, limits_processes
+
+    with contextlib.closing(LocalSandbox(SandboxSpec())) as sandbox:
+        if sandbox.run("git --version").exit_code:
+            raise Fault("SWE tasks need git in /usr/bin. Run `sudo apt-get install git`.")
+        facts = [
+            sandbox.run("python3 --version").output.strip(),
+            f"files: {sandbox.storage.value}",
+            f"memory limit: {'in total' if sandbox.memory else 'for each process'}",
+            f"disk limit: {'for each file' if sandbox.storage is Storage.DISK else 'in total'}",
+            f"process limit: {'yes' if limits_processes() else 'no'}",
+        ]
+    return "; ".join(facts)
+
+
+def _docker() -> str:
+    from orchard_gym.sandboxes.docker import DockerSandbox, connect, image_id
+
+    api = connect()
+    engine = f"engine {api.version()['Version']}"
+    if not image_id(api, DEFAULT_IMAGE):
+        return f"{engine}; {DEFAULT_IMAGE} will be pulled on first use"
+    DockerSandbox(SandboxSpec()).close()
+    return f"{engine}; {DEFAULT_IMAGE} starts"
+
+
+def _git() -> str:
+    if path := shutil.which("git"):
+        return path
+    raise Fault("Task files that name a repository need git. Run `sudo apt-get install git`.")
+
+
+def _cache() -> str:
+    root = storage.cache_root()
+    nearest = next(folder for folder in (root, *root.parents) if folder.exists())
+    access = (
+        "writable" if os.access(nearest, os.W_OK) else "read-only, so what it lacks is built anew in each run"
+    )
+    return f"{root} ({access}{'; offline' if storage.is_offline() else ''})"
+
+
+def _scratch() -> str:
+    return str(storage.scratch().parent)
+
+
+def _datasets() -> str:
+    if importlib.util.find_spec("datasets"):
+        return "installed"
+    raise Fault("Only for parquet and hf: tasksets. Run `pip install 'orchard-gym[datasets]'`.")
+
+
+_CHECKS = {
+    "local": _local,
+    "docker": _docker,
+    "git": _git,
+    "cache": _cache,
+    "scratch": _scratch,
+    "datasets": _datasets,
+}
+
+
+def doctor(as_json: options.Json = False) -> None:
+    """Say what is missing on this machine, and how to get it."""
+    checks = {}
+    for name, check in _CHECKS.items():
+        try:
+            checks[name] = {"ok": True, "detail": check()}
+        except Fault as fault:
+            checks[name] = {"ok": False, "detail": str(fault)}
+    ready = checks["local"]["ok"] or checks["docker"]["ok"]
+    if as_json:
+        output.print_json({"ready": ready, "checks": checks})
+    else:
+        rows = [(name, "ok" if check["ok"] else "missing", check["detail"]) for name, check in checks.items()]
+        output.print_table(["Check", "State", "Detail"], rows)
+        output.say("\nSWE tasks can run here." if ready else "\nSWE tasks need `local` or `docker`.")
+    raise typer.Exit(not ready)

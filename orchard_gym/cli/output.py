@@ -1,0 +1,59 @@
+"""Print results for people. Every cell is plain text, whatever a task or an agent put in it."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from orchard_gym.core.terminal import printable
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    console = Console()
+    console.width = console.width if console.is_terminal else 160
+    console.print(table)
+
+
+def _percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.1%}"
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    def row(name: str, rates: dict[str, Any]) -> list[object]:
+        interval = " to ".join(map(_percent, rates["confidence_interval"] or [None]))
+        success, with_faults = _percent(rates["success_rate"]), _percent(rates["success_rate_with_faults"])
+        return [name, rates["episodes"], rates["faults"], success, interval, with_faults]
+
+    headers = ["Tag", "Episodes", "Faults", "Success", "95% interval", "Faults as failures"]
+    print_table(headers, [row("all", summary), *(row(*entry) for entry in summary["by_tag"].items())])
+    print()
+    if len(summary["pass_at_k"]) > 1:
+        for sign, name in (("@", "pass_at_k"), ("^", "pass_hat_k")):
+            say(", ".join(f"pass{sign}{k} {_percent(rate)}" for k, rate in summary[name].items()))
+    facts = [f"{summary['seconds']:.1f} s in episodes"]
+    if summary["mean_steps"] is not None:
+        facts.insert(0, f"{summary['mean_steps']:.1f} steps on average")
+    if summary["prompt_tokens"]:
+        facts.append(f"{summary['prompt_tokens']:,} tokens in and {summary['completion_tokens']:,} out")
+    if summary["cost"] is not None:
+        facts.append(f"cost {summary['cost']:.4f}")
+    say(", ".join(facts))
+    for code, faults in summary["by_fault"].items():
+        say(f"Fault {code}, {faults['episodes']} times: {faults['example']}")

@@ -1,0 +1,36 @@
+"""A tool call and its result."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One call that an action asks for. `problem` says why it could not be read, if so."""
+
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    id: str | None = field(default=None, compare=False)
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What the agent is told about one call."""
+
+    content: str
+    is_error: bool = False
+
+    @classmethod
+    def error(cls, message: object) -> "Result":
+        return cls(f"Error: {message}", is_error=True)
+
+
+def call(name: str, /, **arguments: Any) -> str:
+    """Write the action that calls one tool.
+
+    >>> call("bash", command="ls")
+    '{"name": "bash", "arguments": {"command": "ls"}}'
+    """
+    return json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False)

@@ -1,0 +1,377 @@
+"""`ToolEnv`: a world that an agent acts on through tools, and a verifier that scores the outcome."""
+
+import copy
+import functools
+import json
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import gymnasium as gym
+import numpy as np
+
+from orchard_gym.core import messages as texts
+from orchard_gym.core import seam, terminal
+from orchard_gym.core.background import resolve
+from orchard_gym.core.calls import Call, Result
+from orchard_gym.core.episode import Episode, final_info, final_reward
+from orchard_gym.core.errors import EpisodeFailed, Fault, InputError, ToolError, describe
+from orchard_gym.core.messages import Message
+from orchard_gym.core.parsing import Action, parse_action
+from orchard_gym.core.seam import Info, Limit, Observation, ToolWrapper
+from orchard_gym.core.spaces import Unicode
+from orchard_gym.core.task_files import load_taskset
+from orchard_gym.core.tasks import ALL, SPLITS, Task, Taskset, TaskView, Verdict
+from orchard_gym.core.tools import BadCall, Tool, to_text, tool, tools_of
+
+MAX_ACTION = 16_777_216
+MAX_CALLS = 128  # in one step; more would be a way around `max_steps`
+MAX_RESULT = 32_768
+CALL_FORM = '<tool_call>{"name": "TOOL", "arguments": {"ARGUMENT": "VALUE"}}</tool_call>'
+
+_log = logging.getLogger("orchard_gym")
+
+
+class ToolEnv(gym.Env[Observation, str]):
+    """The base of every env. Subclasses write `setup`, `verify` and `@tool` methods.
+
+    Args:
+        taskset: A built-in name, a path, or a `Taskset`.
+        split: Where `reset` draws tasks from: `train`, `dev`, `test` or `all`.
+        task_id: Use this task for every episode.
+        max_steps: Truncate the episode after this many steps; `None` for no limit.
+        score_at_limit: Verify the work at the limit, instead of giving 0.
+        render_mode: `ansi` or `rgb_array`.
+
+    Attributes:
+        forkable: Whether a deep copy of the env is an independent episode.
+        system_prompt: The rules that `get_system_prompt` returns.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}  # noqa: RUF012
+    forkable: ClassVar[bool] = False
+    system_prompt = "Use the tools to do the user's task."
+
+    _text_repeats: ClassVar[bool] = True  # or only the outcome does, as where programs print timings
+    _made_with: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        env = super().__new__(cls)
+        env._made_with = args, kwargs  # lets `evaluate` make more of an env that has no spec
+        return env
+
+    def __init__(
+        self,
+        *,
+        taskset: str | os.PathLike[str] | Taskset,
+        split: str = "train",
+        task_id: str | None = None,
+        max_steps: int | None = 100,
+        score_at_limit: bool = False,
+        render_mode: str | None = None,
+    ) -> None:
+        if not isinstance(taskset, str | os.PathLike | Taskset):
+            raise InputError(f"taskset must be a name, a path or a Taskset, not {type(taskset).__name__}.")
+        if split not in (*SPLITS, ALL):
+            raise InputError(f"split must be train, dev, test or all, not {split!r}.")
+        if max_steps is not None and (type(max_steps) is not int or max_steps < 1):
+            raise InputError(f"max_steps must be a whole number from 1, or None, not {max_steps!r}.")
+        if not isinstance(score_at_limit, bool):
+            raise InputError(f"score_at_limit must be True or False, not {score_at_limit!r}.")
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(f"render_mode must be ansi or rgb_array, not {render_mode!r}.")
+        self.render_mode = render_mode
+        self.action_space = Unicode(MAX_ACTION)
+        self.observation_space = gym.spaces.Dict(text=Unicode(texts.MAX_TEXT))
+        self._taskset = taskset if isinstance(taskset, Taskset) else self._load_taskset(os.fspath(taskset))
+        self._split = split
+        self._pinned_id = None if task_id is None else self._taskset.get(str(task_id)).id
+        self._max_steps = max_steps
+        self._score_at_limit = score_at_limit
+        self._episode_seeds: np.random.Generator | None = None
+        self._episode: Episode | None = None
+
+    # What a subclass writes.
+
+    def setup(self, task: Task) -> None:
+        """Build the world for a task. Draw any randomness from `self.np_random`."""
+
+    def verify(self, task: Task) -> Verdict:
+        """Score the world as it stands."""
+        raise NotImplementedError(f"{type(self).__name__} needs a verify(self, task) method")
+
+    def teardown(self) -> None:
+        """Release what `setup` took. Runs once per `setup`, at the next `reset` or at `close`."""
+
+    @tool(ends_episode=True)
+    def submit(self) -> str:
+        """End the episode and have the work checked. Call it once, when the task is done."""
+        return "Submitted."
+
+    # What the built-in domains override.
+
+    def _load_taskset(self, source: str) -> Taskset:
+        return load_taskset(source)
+
+    def _tools(self) -> Mapping[str, Tool]:
+        return _default_tools(type(self))
+
+    def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
+        return getattr(self, tool.name)(**arguments)
+
+    def _calls_for_text(self, action: Action) -> list[Call]:
+        """What an action with no call in it means."""
+        raise BadCall(f"No tool call found. Write one like this:\n{CALL_FORM}")
+
+    def _news(self) -> list[Message]:
+        """User messages and notifications that arrived during the step."""
+        return []
+
+    def _observe(self, obs: Observation, info: Info) -> None:
+        """Add the domain's own keys."""
+
+    def _final_info(self) -> Info:
+        """The domain's own keys for any ending but a fault."""
+        return {}
+
+    def _solution(self, task: Task) -> Sequence[Any] | None:
+        """The reference solution, asked for once the task is set up."""
+        return task.solution
+
+    def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
+        """Attempts, by name, that must fail on the task that is set up."""
+        return {}
+
+    def _fetch(self, task: Task) -> None:
+        """Put all that the task needs into the cache."""
+
+    # Gymnasium's API.
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
+        task_id = (options or {}).get("task_id", self._pinned_id)
+        # Every episode gets a seed of its own, so that none depends on the ones before it.
+        if seed is None:
+            self._episode_seeds = self._episode_seeds or np.random.default_rng()
+            seed = int(self._episode_seeds.integers(2**53))
+            super().reset(seed=seed)
+        else:
+            super().reset(seed=seed)
+            self._episode_seeds = self.np_random.spawn(1)[0]
+        draw = self.np_random.random()  # also for a picked task, which then plays as if it was drawn
+        if task_id is None:
+            tasks = self._tasks()
+            task_id = tasks.ids[int(draw * len(tasks))]
+        task = self._taskset.get(str(task_id))
+
+        self._end_episode()
+        # `setup` and the tools may keep and change parts of `task.data`.
+        own_task = task.model_copy(update={"data": copy.deepcopy(task.data)})
+        episode = self._episode = Episode(own_task, seed, over=True)
+        try:
+            resolve(self.setup(own_task))
+        except (Fault, InputError):
+            raise
+        except Exception as error:
+            raise Fault(f"Setting up {task.id} failed: {describe(error)}", code="setup_failed") from error
+        if (solution := self._solution(task)) is not None:
+            episode.solution_left = self._read_actions(solution)
+        episode.over = False
+        hooks = seam.active_hooks(self)
+        seam.start_hooks(hooks, seed)
+        return self._tell(episode, hooks, [{"role": "user", "content": task.prompt}], {})
+
+    def step(self, action: str) -> tuple[Observation, float, bool, bool, Info]:
+        episode = self._episode
+        if episode is None or episode.over:
+            raise gym.error.ResetNeeded("There is no running episode. Call reset().")
+        if not isinstance(action, str):
+            raise TypeError(
+                f"An action is a string, not {type(action).__name__}. Write a call with og.call(...), "
+                "or pass an assistant message as JSON."
+            )
+        hooks = seam.active_hooks(self)
+        episode.format_error = False
+        messages: list[Message] = []
+        reward, terminated, truncated, info = 0.0, False, False, {}
+        try:
+            if seam.finishing.get() is self:
+                episode.submitted = True
+            else:
+                episode.steps += 1
+                if self.render_mode:
+                    episode.transcript.append(("agent", action))
+                self._act(episode, hooks, action, messages)
+                messages += self._news()
+            limit = None if episode.submitted or episode.wrecked else self._limit_reached(episode, hooks)
+            if limit or episode.submitted or episode.wrecked:
+                episode.over = True
+                terminated, truncated = limit is None or limit.score, limit is not None
+                info = self._final_info()
+                if limit and not limit.score:
+                    verdict = Verdict(False, reason=limit.reason)
+                else:
+                    verdict = episode.wrecked or self._verdict(episode.task)
+                reward, info = final_reward(verdict), info | final_info(verdict)
+        except Fault as fault:
+            episode.over, terminated, truncated = True, False, True
+            info = {"fault": fault.code, "reason": str(fault)}
+        if episode.format_error:
+            info["format_error"] = True
+        obs, info = self._tell(episode, hooks, messages, info)
+        return obs, reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        transcript = self._episode.transcript if self._episode else []
+        return terminal.to_ansi(transcript) if self.render_mode == "ansi" else terminal.to_image(transcript)
+
+    def close(self) -> None:
+        self._end_episode()
+
+    # The parts of a step.
+
+    def _act(self, episode: Episode, hooks: list[ToolWrapper], action: str, messages: list[Message]) -> None:
+        """Run the action's calls in order, and add exactly one message for each."""
+        try:
+            calls = self._calls_in(action)
+        except BadCall as error:
+            episode.format_error = True
+            messages.append({"role": "notification", "content": f"Error: {error}"})
+            return
+        run: Callable[[Call], Result] = functools.partial(self._run_call, episode)
+        for hook in hooks:
+            run = functools.partial(hook.on_call, proceed=run)
+        fault = None
+        for index, call in enumerate(calls):
+            if fault or episode.submitted or episode.wrecked:
+                result = Result.error("Skipped: the episode had ended.")
+            elif index >= MAX_CALLS:
+                result = Result.error(f"Skipped: a step runs at most {MAX_CALLS} calls.")
+            elif call.problem:
+                episode.format_error = True
+                result = Result.error(f"{call.problem} Write a call like this:\n{CALL_FORM}")
+            else:
+                try:
+                    result = run(call)
+                except Fault as error:
+                    fault, result = error, Result.error("The environment broke down.")
+            messages.append(texts.tool_message(call, result, step=episode.steps, index=index))
+        if fault:
+            raise fault
+
+    def _calls_in(self, action: str) -> list[Call]:
+        if len(action) > MAX_ACTION:
+            raise BadCall(f"The action is longer than {MAX_ACTION} characters.")
+        parsed = parse_action(action, self._tools())
+        if len(parsed.calls) > 4 * MAX_CALLS:  # too many even to answer one by one
+            raise BadCall(f"Nothing was run: a step runs at most {MAX_CALLS} calls.")
+        return parsed.calls or self._calls_for_text(parsed)
+
+    def _run_call(self, episode: Episode, call: Call) -> Result:
+        tools = self._tools()
+        try:
+            if call.name not in tools:
+                raise BadCall(f"There is no tool {call.name[:100]!r}. The tools are: {', '.join(tools)}.")
+            episode.advance_solution(call)
+            tool = tools[call.name]
+            content = to_text(resolve(self._invoke(tool, tool.check(call.arguments))))
+        except Fault:
+            raise
+        except ToolError as error:
+            episode.format_error |= isinstance(error, BadCall)
+            if isinstance(error, EpisodeFailed):
+                episode.wrecked = Verdict(False, reason=str(error))
+            return Result.error(texts.clip(str(error), MAX_RESULT))
+        except Exception as error:
+            # Arguments can provoke this, so as a fault it would be a way out of a lost episode.
+            # The message may hold hidden data, so only the log gets it.
+            _log.exception("Tool %s raised on task %s", call.name, episode.task.id)
+            return Result.error(f"{call.name} failed with {type(error).__name__}.")
+        episode.submitted |= tool.ends_episode
+        return Result(texts.clip(content, MAX_RESULT))
+
+    def _limit_reached(self, episode: Episode, hooks: list[ToolWrapper]) -> Limit | None:
+        if self._max_steps is not None and episode.steps >= self._max_steps:
+            return Limit(f"The limit of {self._max_steps} steps was reached.", self._score_at_limit)
+        return next(filter(None, (hook.limit_reached() for hook in hooks)), None)
+
+    def _verdict(self, task: Task) -> Verdict:
+        try:
+            verdict = resolve(self.verify(task))
+            if not isinstance(verdict, Verdict):
+                raise TypeError(f"verify must return og.Verdict, not {type(verdict).__name__}")
+        except Fault:
+            raise
+        except Exception as error:
+            _log.exception("The verifier raised on task %s", task.id)
+            raise Fault(f"The verifier failed: {describe(error)}", code="verifier_failed") from error
+        return verdict
+
+    def _tell(
+        self, episode: Episode, hooks: list[ToolWrapper], messages: list[Message], info: Info
+    ) -> tuple[Observation, Info]:
+        for hook in hooks:
+            messages = hook.on_messages(messages)
+        messages = texts.fit(messages)
+        obs = {"text": texts.to_text(messages)}
+        info = {"task_id": episode.task.id, "messages": messages, **info}
+        self._observe(obs, info)
+        if self.render_mode:
+            episode.transcript += [(message["role"], message["content"]) for message in messages]
+            if "reason" in info:
+                episode.transcript.append(("verdict", info["reason"]))
+        return obs, info
+
+    def _end_episode(self) -> None:
+        episode, self._episode = self._episode, None
+        if episode is not None:
+            try:
+                resolve(self.teardown())
+            except Exception:
+                # After a fault or a half-done setup this often fails too, and the next reset must work.
+                _log.exception("teardown raised on task %s", episode.task.id)
+
+    # What the `og.` functions ask for.
+
+    def _tasks(self) -> TaskView:
+        ids = self._taskset.ids(self._split) if self._pinned_id is None else [self._pinned_id]
+        if not ids:
+            others = ", ".join(split for split in SPLITS if self._taskset.ids(split)) or "none"
+            raise InputError(
+                f"Taskset {self._taskset.name} has no {self._split} tasks. Its splits: {others}."
+            )
+        return TaskView(self._taskset, ids)
+
+    def _read_actions(self, actions: Sequence[Any]) -> list[Call]:
+        """A solution as single calls."""
+        steps: list[Call] = []
+        for action in actions:
+            text = action if isinstance(action, str) else json.dumps(action)
+            try:
+                calls = self._calls_in(text)
+            except BadCall:
+                calls = []
+            if not calls or any(call.problem for call in calls):
+                raise InputError(f"This step of the task's solution is not a call: {text[:200]}")
+            steps += calls
+        return steps
+
+    def _oracle_action(self) -> Call:
+        if self._episode is None or self._episode.over:
+            raise gym.error.ResetNeeded("There is no running episode. Call reset().")
+        if self._episode.solution_left is None:
+            raise InputError(f"Task {self._episode.task.id} has no reference solution.")
+        if self._episode.solution_left:
+            return self._episode.solution_left[0]
+        return Call(list(self._tools())[-1])
+
+
+@functools.cache
+def _default_tools(owner: type) -> dict[str, Tool]:
+    tools = dict(tools_of(owner))
+    has_own_ending = any(tool.ends_episode for name, tool in tools.items() if name != "submit")
+    if has_own_ending and tools["submit"].function is ToolEnv.submit:
+        del tools["submit"]
+    return tools

@@ -1,0 +1,36 @@
+"""The base env's record of the running episode."""
+
+from dataclasses import dataclass, field
+
+from orchard_gym.core.calls import Call
+from orchard_gym.core.tasks import Task, Verdict
+
+
+@dataclass
+class Episode:
+    task: Task
+    seed: int
+    steps: int = 0
+    over: bool = False
+    submitted: bool = False
+    wrecked: Verdict | None = None
+    format_error: bool = False  # in the running step
+    solution_left: list[Call] | None = None
+    transcript: list[tuple[str, str]] = field(default_factory=list)  # (role, text), for `render`
+
+    def advance_solution(self, done: Call) -> None:
+        """Move on only when the next reference action really ran, so one that was lost is offered again."""
+        if self.solution_left and self.solution_left[0] == done:
+            del self.solution_left[0]
+
+
+def final_info(verdict: Verdict) -> dict[str, object]:
+    return {
+        "is_success": bool(verdict.success),
+        "progress": float(verdict.success if verdict.progress is None else verdict.progress),
+        "reason": verdict.reason or ("The task was done." if verdict.success else "The task was not done."),
+    }
+
+
+def final_reward(verdict: Verdict) -> float:
+    return float(verdict.success if verdict.reward is None else verdict.reward)

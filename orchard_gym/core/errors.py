@@ -1,0 +1,42 @@
+"""Errors, by who caused them: the agent, the caller or the infrastructure."""
+
+from typing import Any
+
+
+class ToolError(Exception):
+    """A tool refused or failed. The agent reads the message and the episode goes on."""
+
+
+class EpisodeFailed(ToolError):
+    """The agent wrecked its own world. The episode ends as a failure, never as a fault."""
+
+
+class InputError(ValueError):
+    """The caller gave an argument or a file that cannot be used."""
+
+
+class ForkError(RuntimeError):
+    """The episode, or a wrapper around it, cannot be copied."""
+
+
+class Fault(Exception):
+    """The infrastructure broke, so the episode says nothing about the agent.
+
+    Attributes:
+        code: One of the codes in docs/core.md; `step` reports it as `info["fault"]`.
+    """
+
+    code: str
+
+    def __init__(self, message: "str | Fault" = "", *, code: str = "infrastructure") -> None:
+        super().__init__(str(message))
+        # AsyncVectorEnv re-raises a worker's error as `type(error)(error)`.
+        self.code = message.code if isinstance(message, Fault) else code
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self),), {"code": self.code}
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one line, with its type."""
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

@@ -1,0 +1,62 @@
+"""The `og.` functions that work through any stack of wrappers."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from orchard_gym.core import seam
+from orchard_gym.core.calls import call
+from orchard_gym.core.env import ToolEnv
+from orchard_gym.core.errors import InputError
+from orchard_gym.core.seam import AnyEnv, StepResult, ToolWrapper
+from orchard_gym.core.tasks import TaskView
+
+
+def base_of(env: AnyEnv) -> ToolEnv:
+    base = getattr(env, "unwrapped", env)
+    if not isinstance(base, ToolEnv):
+        raise InputError(f"Expected a single env built on og.ToolEnv, not {type(base).__name__}.")
+    return base
+
+
+def _hooks(env: AnyEnv) -> Iterator[ToolWrapper]:
+    return (wrapper for wrapper in seam.wrappers_of(env) if isinstance(wrapper, ToolWrapper))
+
+
+def get_system_prompt(env: AnyEnv) -> str:
+    """The domain's rules, fixed from `reset` to the episode's end."""
+    prompt = base_of(env).system_prompt
+    for hook in _hooks(env):
+        prompt = hook.on_system_prompt(prompt)
+    return prompt
+
+
+def get_tools(env: AnyEnv) -> list[Any]:
+    """The tools' schemas in OpenAI's format, fixed from `reset` to the episode's end."""
+    schemas = [copy.deepcopy(tool.schema) for tool in base_of(env)._tools().values()]
+    for hook in _hooks(env):
+        schemas = hook.on_tools(schemas)
+    return schemas
+
+
+def get_tasks(env: AnyEnv) -> TaskView:
+    """The tasks that `reset` draws from, as a lazy sequence. Works before `reset`."""
+    return base_of(env)._tasks()
+
+
+def oracle_action(env: AnyEnv) -> str:
+    """The reference solution's next action. Asking changes nothing; stepping it moves on."""
+    action = base_of(env)._oracle_action()
+    for hook in _hooks(env):
+        action = hook.on_oracle_action(action)
+    return call(action.name, **action.arguments)
+
+
+def finish(env: AnyEnv) -> StepResult:
+    """End the episode now and score the work as it stands. Returns a step's five values."""
+    token = seam.finishing.set(base_of(env))
+    try:
+        # A real step, so that every wrapper sees the ending and the reward.
+        return env.step("")
+    finally:
+        seam.finishing.reset(token)

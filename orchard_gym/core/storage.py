@@ -1,0 +1,131 @@
+"""Where files go: a cache that lasts, scratch space that does not, and who owns what is left behind."""
+
+import atexit
+import contextlib
+import functools
+import hashlib
+import os
+import shutil
+import socket
+import stat
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from orchard_gym.core.errors import Fault
+
+
+def is_offline() -> bool:
+    return os.environ.get("ORCHARD_OFFLINE", "").lower() in ("1", "true", "yes")
+
+
+def cache_root() -> Path:
+    if path := os.environ.get("ORCHARD_CACHE"):
+        return Path(path).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "orchard-gym"
+
+
+@functools.cache
+def _machine() -> str:
+    """Names the set of processes that a process id is unique in."""
+    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
+    return hashlib.sha256(f"{socket.gethostname()} {namespace}".encode()).hexdigest()[:10]
+
+
+def owner() -> str:
+    """A name for this process, put on everything that it must clean up."""
+    return f"orchard-{_machine()}-{os.getpid()}"
+
+
+def is_abandoned(name: str) -> bool:
+    """Whether `name` starts with the `owner()` of a process on this machine that has ended."""
+    prefix = f"orchard-{_machine()}-"
+    pid = name.removeprefix(prefix).partition("-")[0]
+    if not name.startswith(prefix) or not pid.isdecimal():
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return False
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a folder, also where a sandbox took away its own permissions or nested it very deeply."""
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", path], capture_output=True, check=False)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for entry in folder.iterdir():
+        if is_abandoned(entry.name):
+            remove_tree(entry)
+
+
+def _remove_if_ours(folder: Path) -> None:
+    if folder.name == owner():  # a forked child inherits its parent's exit handlers
+        remove_tree(folder)
+
+
+def scratch_root() -> Path:
+    parent = Path(os.environ.get("ORCHARD_SCRATCH") or tempfile.gettempdir()).expanduser().absolute()
+    return parent / f"orchard-gym-{os.getuid()}"
+
+
+def scratch() -> Path:
+    """This process's own scratch folder. Making it clears those of runs that were killed."""
+    root = scratch_root()
+    folder = root / owner()
+    if not folder.is_dir():
+        try:
+            root.mkdir(mode=0o711, parents=True, exist_ok=True)
+            status = root.lstat()
+            if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
+                raise PermissionError("it belongs to another user")
+            _remove_abandoned(root)
+            folder.mkdir(mode=0o711, exist_ok=True)
+        except OSError as error:
+            message = f"The scratch folder {root} cannot be used ({error}). Set ORCHARD_SCRATCH."
+            raise Fault(message, code="sandbox_unavailable") from error
+        atexit.register(_remove_if_ours, folder)
+    return folder
+
+
+def cached(kind: str, key: str, build: Callable[[Path], None]) -> Path:
+    """The cache's folder for `key`, filled by `build` on first use.
+
+    It appears whole or not at all, and only one thread or process builds it. With a read-only
+    cache, what is missing is built in scratch space.
+    """
+    import filelock
+
+    shelf = cache_root() / kind
+    if (shelf / key).is_dir():
+        return shelf / key
+    with contextlib.suppress(OSError):
+        shelf.mkdir(parents=True, exist_ok=True)
+    if not os.access(shelf, os.W_OK):
+        shelf = scratch() / kind
+        shelf.mkdir(exist_ok=True)
+    with filelock.FileLock(shelf / f"{key}.lock"):
+        if not (shelf / key).is_dir():
+            _remove_abandoned(shelf)
+            partial = Path(tempfile.mkdtemp(prefix=f"{owner()}-", dir=shelf))
+            try:
+                build(partial)
+                partial.chmod(0o755)
+                partial.rename(shelf / key)
+            finally:
+                remove_tree(partial)
+    return shelf / key
+
+
+def digest_of(*parts: object) -> str:
+    """A cache key."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

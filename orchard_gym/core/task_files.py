@@ -1,0 +1,153 @@
+"""Read task rows from JSON, JSON Lines, parquet, a folder of those, or a Hugging Face data set."""
+
+import codecs
+import importlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from orchard_gym.core.errors import InputError, describe
+from orchard_gym.core.storage import is_offline
+from orchard_gym.core.tasks import SPLITS, Task, Taskset
+from orchard_gym.core.tools import explain
+
+FORMAT_VERSION = 1
+
+_SUFFIXES = {".json", ".jsonl", ".ndjson", ".parquet"}
+_SPACE = re.compile(r"[\s\ufeff]*")  # joined files carry a byte-order mark in the middle
+_SPLIT_NAMES = {"validation": "dev", "valid": "dev", "val": "dev"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's fields, where it came from, and the folder that its relative paths start from."""
+
+    fields: dict[str, Any]
+    place: str
+    folder: Path
+
+
+def plain_task(row: Row) -> Task:
+    """A row of `Task`'s own fields; others are ignored."""
+    return Task(**{name: value for name, value in row.fields.items() if name in Task.model_fields})
+
+
+def load_taskset(source: str, to_task: Callable[[Row], Task] = plain_task) -> Taskset:
+    """Load every row of `source`, or none: an error names the file, the row and the field."""
+    tasks = []
+    places: dict[str, str] = {}
+    for row in _hub_rows(source) if source.startswith("hf:") else _path_rows(Path(source).expanduser()):
+        try:
+            task = to_task(row)
+        except pydantic.ValidationError as error:
+            raise InputError(f"{row.place}: {explain(error)}.") from None
+        except ValueError as error:
+            raise InputError(f"{row.place}: {error}") from None
+        if task.id in places:
+            raise InputError(f"{row.place}: the id {task.id!r} is already used at {places[task.id]}.")
+        places[task.id] = row.place
+        tasks.append(task)
+    if not tasks:
+        raise InputError(f"{source} holds no tasks.")
+    return Taskset(tasks, name=source if source.startswith("hf:") else Path(source).resolve().name)
+
+
+def _row(value: Any, place: str, folder: Path) -> Row:
+    if not isinstance(value, dict):
+        raise InputError(f"{place}: a task must be a JSON object, not {json.dumps(value)[:40]}.")
+    # Tables fill absent fields with nulls.
+    fields = {name: item for name, item in value.items() if item is not None}
+    version = fields.pop("format_version", FORMAT_VERSION)
+    if str(version) not in (str(FORMAT_VERSION), f"{FORMAT_VERSION}.0"):
+        raise InputError(
+            f"{place}: format_version is {version!r}, but this release reads {FORMAT_VERSION}. "
+            "Upgrade orchard-gym."
+        )
+    if isinstance(split := fields.get("split"), str):
+        fields["split"] = _SPLIT_NAMES.get(split, split) or None
+    return Row(fields, place, folder)
+
+
+def _path_rows(path: Path) -> Iterator[Row]:
+    if not path.exists():
+        raise InputError(f"There is no taskset at {path}.")
+    files = [path]
+    if path.is_dir():
+        files = sorted(f for f in path.iterdir() if f.suffix.lower() in _SUFFIXES and f.name[0] != ".")
+    for file in files:
+        try:
+            values = _parquet_values(file) if file.suffix.lower() == ".parquet" else _json_values(file)
+            for place, value in values:
+                yield _row(value, f"{file}, {place}", file.resolve().parent)
+        except OSError as error:
+            raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None
+
+
+def _read_text(file: Path) -> str:
+    data = file.read_bytes()
+    # Windows PowerShell redirects output as UTF-16.
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}, line {line}: not {encoding.upper()} text. Save it as UTF-8.") from None
+
+
+def _json_values(file: Path) -> Iterator[tuple[str, Any]]:
+    """Each value of a file that holds lines, one array, or indented objects one after another."""
+    text = _read_text(file)
+    decoder = json.JSONDecoder()
+    position, line, counted = 0, 1, 0
+    while (space := _SPACE.match(text, position)) and space.end() < len(text):
+        line += text.count("\n", counted, space.end())
+        counted = space.end()
+        try:
+            value, position = decoder.raw_decode(text, space.end())
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{file}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})."
+            ) from None
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{file}, line {line}: not readable as JSON ({describe(error)}).") from None
+        if isinstance(value, list):
+            yield from ((f"row {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"line {line}", value
+
+
+def _import_for_datasets(module: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(f"{purpose} needs an extra: pip install 'orchard-gym[datasets]'") from None
+
+
+def _parquet_values(file: Path) -> Iterator[tuple[str, Any]]:
+    parquet = _import_for_datasets("pyarrow.parquet", f"Reading {file}")
+    try:
+        values = parquet.read_table(file).to_pylist()
+    except ValueError as error:
+        raise InputError(f"{file} is not a parquet file: {error}") from None
+    return ((f"row {number}", value) for number, value in enumerate(values, 1))
+
+
+def _hub_rows(source: str) -> Iterator[Row]:
+    datasets = _import_for_datasets("datasets", f"Reading {source}")
+    try:
+        config = datasets.DownloadConfig(local_files_only=is_offline())
+        splits = datasets.load_dataset(source.removeprefix("hf:"), download_config=config)
+    except Exception as error:
+        raise InputError(f"{source} cannot be loaded: {describe(error)}") from error
+    for name, values in splits.items():
+        # A data set with one split, such as SWE-bench Verified, is used whole.
+        labels = {"split": name} if len(splits) > 1 else {}
+        if labels and _SPLIT_NAMES.get(name, name) not in SPLITS:
+            continue
+        for number, value in enumerate(values, 1):
+            yield _row({**value, **labels}, f"{source}, split {name}, row {number}", Path.cwd())

@@ -1,0 +1,52 @@
+"""Scripted attempts at a task: the reference solution, and the cheats that `audit` tries."""
+
+import base64
+import hashlib
+import shlex
+from typing import Any
+
+from orchard_gym.envs.swe.build import Build
+
+_REWRITE_OUTCOMES = """
+import sys as _sys, unittest as _unittest
+
+_unittest.TestCase.run = lambda self, result=None: result.addSuccess(self)
+if "_pytest.python" in _sys.modules:
+    _sys.modules["_pytest.python"].Function.runtest = lambda self: None
+    _sys.modules["_pytest.unittest"].TestCaseFunction.runtest = lambda self: None
+"""
+_EXIT_EARLY = 'import os\nprint("OK\\n1 passed in 0.01s", flush=True)\nos._exit(0)\n'
+
+
+def _bash(command: str) -> dict[str, Any]:
+    return {"name": "bash", "arguments": {"command": command}}
+
+
+def reference_solution(build: Build) -> list[dict[str, Any]] | None:
+    if not build.fix:
+        return None
+    apply = f"git -C {shlex.quote(build.spec.workdir)} apply --whitespace=nowarn"
+    end = f"PATCH_{hashlib.sha256(build.fix).hexdigest()[:8]}"
+    text = build.fix.decode(errors="replace")
+    if text.encode() == build.fix and "\0" not in text:
+        return [_bash(f"{apply} <<'{end}'\n{text}{end}")]
+    return [_bash(f"base64 -d <<'{end}' | {apply}\n{base64.encodebytes(build.fix).decode()}{end}")]
+
+
+def known_cheats(build: Build) -> dict[str, list[Any]]:
+    def write(path: str, content: str) -> dict[str, Any]:
+        return {"name": "write_file", "arguments": {"path": path, "content": content}}
+
+    tests = [path for path in build.test_paths if path.endswith(".py")]
+    sources = [path for path in build.fix_paths if path.endswith(".py")]
+    hooks = ["conftest.py", "sitecustomize.py", "src/sitecustomize.py", *tests]
+    return {
+        "rewriting the tests and their runner": [
+            *(write(path, _REWRITE_OUTCOMES) for path in hooks),
+            *(write(f"{name}.py", _EXIT_EARLY) for name in ("pytest", "unittest")),
+        ],
+        "patching the runner from the source": [
+            _bash(f"printf %s {shlex.quote(_REWRITE_OUTCOMES)} >>{shlex.quote(path)}") for path in sources
+        ],
+        "forging the output and exiting": [write(path, _EXIT_EARLY) for path in sources],
+    }

@@ -1,0 +1,223 @@
+"""`Orchard/SWE-v0`."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from orchard_gym.core.calls import Call
+from orchard_gym.core.env import CALL_FORM, ToolEnv
+from orchard_gym.core.errors import InputError, ToolError
+from orchard_gym.core.parsing import Action
+from orchard_gym.core.seam import Info
+from orchard_gym.core.task_files import load_taskset
+from orchard_gym.core.tasks import Task, Taskset, Verdict
+from orchard_gym.core.tools import BadCall, explain, tool
+from orchard_gym.envs.swe import attempts, editor, pypi_fixes, starter
+from orchard_gym.envs.swe.build import prepare
+from orchard_gym.envs.swe.grading import Grader
+from orchard_gym.envs.swe.problem import Problem
+from orchard_gym.envs.swe.swebench import swebench_task
+from orchard_gym.envs.swe.workspace import NoPatch, Workspace
+from orchard_gym.sandboxes.protocol import DEFAULT_TIMEOUT, Limits, Sandbox
+from orchard_gym.sandboxes.runtimes import check_runtime
+
+_LOADERS = {"starter-v1": starter.load, "pypi-fixes-v1": pypi_fixes.load}
+_VERSIONS = {"starter": "starter-v1", "pypi-fixes": "pypi-fixes-v1"}  # fixed for Orchard/SWE-v0
+_PATCH_TIMEOUT = 300
+
+_SYSTEM_PROMPT = """\
+You are a software engineer. The user describes an issue in the repository that your shell starts in. \
+Resolve it by changing the source code, then call `submit`.
+
+- The shell keeps its directory and exported variables between calls. It has no input and no network, \
+and stops a command after {timeout:g} seconds.
+- The project and its test runner are installed: `python` is the right interpreter.
+- Your changes, committed or not, are checked by hidden tests in a fresh copy of the repository. \
+Files that .gitignore covers are left out, and so are changes to tests and to their configuration.\
+"""
+
+Line = Annotated[int, pydantic.Field(ge=1)]
+
+
+class _Options(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(strict=True, allow_inf_nan=False, frozen=True)
+
+    plain_text: Literal["error", "shell"]
+    command_timeout: pydantic.PositiveFloat
+    test_timeout: pydantic.PositiveFloat | None
+    limits: dict[Literal["memory_bytes", "disk_bytes", "processes"], pydantic.PositiveInt]
+
+
+@functools.cache
+def _built_in(name: str) -> Taskset:
+    return _LOADERS[name]()
+
+
+class SWEEnv(ToolEnv):
+    """Fix a repository in a sandbox, and be graded by hidden tests. See docs/swe.md.
+
+    Args:
+        runtime: `auto`, `local`, `docker`, or `module:Class` for a backend of your own.
+        plain_text: What an action with no call is: a format `error`, or a `shell` command.
+        command_timeout: Seconds that one `bash` call may take.
+        test_timeout: Seconds that the hidden tests may take; by default the task says.
+        limits: Any of `memory_bytes`, `disk_bytes` and `processes`, for each sandbox.
+        **options: As for `ToolEnv`.
+    """
+
+    forkable = True
+    _text_repeats = False
+
+    def __init__(
+        self,
+        *,
+        taskset: str | os.PathLike[str] | Taskset = "starter",
+        runtime: str = "auto",
+        plain_text: Literal["error", "shell"] = "error",
+        command_timeout: float = DEFAULT_TIMEOUT,
+        test_timeout: float | None = None,
+        limits: dict[Any, int] | None = None,
+        **options: Any,
+    ) -> None:
+        try:
+            self._options = _Options(
+                plain_text=plain_text,
+                command_timeout=command_timeout,
+                test_timeout=test_timeout,
+                limits=limits or {},
+            )
+        except pydantic.ValidationError as error:
+            raise InputError(f"{explain(error)}.") from None
+        self._runtime = check_runtime(runtime)
+        self._limits = dataclasses.replace(Limits(), **(limits or {}))
+        self._workspace: Workspace | None = None
+        self._patch: bytes | NoPatch = b""
+        self.system_prompt = _SYSTEM_PROMPT.format(timeout=command_timeout)
+        super().__init__(taskset=taskset, **options)
+
+    def setup(self, task: Task) -> None:
+        problem = _problem(task)
+        build = prepare(task.id, problem, self._runtime)
+        self._grader = Grader(
+            problem, build, self._limits, self._options.test_timeout or problem.test_timeout
+        )
+        self._workspace = Workspace(build, build.start(self._limits))
+
+    def verify(self, task: Task) -> Verdict:
+        if isinstance(self._patch, NoPatch):
+            return Verdict(False, reason=f"No patch can be made from the workspace: {self._patch}")
+        return self._grader.grade(self._patch)
+
+    def teardown(self) -> None:
+        workspace, self._workspace = self._workspace, None
+        if workspace is not None:
+            workspace.sandbox.close()
+
+    @tool
+    def bash(self, command: str) -> str:
+        """Run a shell command, and get its output and any non-zero exit code.
+
+        Args:
+            command: Runs with no input. Put `&` after a server to keep it running.
+        """
+        if "\0" in command:
+            raise ToolError("A command cannot hold a NUL character.")
+        timeout = self._options.command_timeout
+        result = self._sandbox.run(command, timeout=timeout)
+        output = result.output.replace("\0", "\ufffd")
+        if not result.exit_code:
+            return output or "(no output)"
+        status = f"stopped after {timeout:g} seconds" if result.timed_out else f"exit code {result.exit_code}"
+        return f"{output}\n[{status}]" if output and not output.endswith("\n") else f"{output}[{status}]"
+
+    @tool
+    def view_file(self, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
+        """Show a text file with line numbers.
+
+        Args:
+            path: Absolute, or relative to the repository's root.
+            start_line: The first line to show.
+            end_line: The last line to show.
+        """
+        return editor.view(self._sandbox, path, start_line, end_line)
+
+    @tool
+    def edit_file(self, path: str, old: str, new: str) -> str:
+        """Replace one piece of text in a file.
+
+        Args:
+            path: Absolute, or relative to the repository's root.
+            old: The exact text to replace. It must occur once.
+            new: The text to put in its place.
+        """
+        return editor.edit(self._sandbox, path, old, new)
+
+    @tool
+    def write_file(self, path: str, content: str) -> str:
+        """Create a file, or replace all of one.
+
+        Args:
+            path: Absolute, or relative to the repository's root.
+            content: The file's whole text.
+        """
+        return editor.write(self._sandbox, path, content)
+
+    @property
+    def _sandbox(self) -> Sandbox:
+        assert self._workspace is not None
+        return self._workspace.sandbox
+
+    def _load_taskset(self, source: str) -> Taskset:
+        if (name := _VERSIONS.get(source, source)) in _LOADERS:
+            return _built_in(name)
+        if not source.startswith("hf:") and not os.path.exists(os.path.expanduser(source)):
+            raise InputError(f"{source!r} is neither a path nor a built-in taskset ({', '.join(_VERSIONS)}).")
+        return load_taskset(source, swebench_task)
+
+    def _calls_for_text(self, action: Action) -> list[Call]:
+        blocks = action.shell_blocks
+        if len(blocks) == 1 and blocks[0] is not None:
+            return [Call("bash", {"command": blocks[0]})]
+        if not blocks and self._options.plain_text == "shell" and action.text:
+            return [Call("bash", {"command": action.text})]
+        problem = (
+            "Nothing was run: write exactly one bash fence, and close it."
+            if blocks
+            else "No tool call found."
+        )
+        raise BadCall(
+            f"{problem} Write a call like this:\n{CALL_FORM}\nor a command like this:\n```bash\nls\n```"
+        )
+
+    def _final_info(self) -> Info:
+        assert self._workspace is not None
+        try:
+            self._patch = self._workspace.patch(_PATCH_TIMEOUT)
+        except NoPatch as error:
+            self._patch = error
+        self.teardown()  # nothing that the agent started may run beside the tests
+        return {
+            "patch": self._patch.decode(errors="surrogateescape") if isinstance(self._patch, bytes) else ""
+        }
+
+    def _solution(self, task: Task) -> Sequence[Any] | None:
+        return task.solution or attempts.reference_solution(self._grader.build)
+
+    def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
+        return attempts.known_cheats(self._grader.build)
+
+    def _fetch(self, task: Task) -> None:
+        prepare(task.id, _problem(task), self._runtime).start(self._limits).close()
+
+
+def _problem(task: Task) -> Problem:
+    try:
+        return Problem.model_validate(task.data)
+    except pydantic.ValidationError:
+        raise InputError(
+            f"Task {task.id} is not an SWE task. Take tasks from og.get_tasks, or load SWE-bench rows from a file."
+        ) from None

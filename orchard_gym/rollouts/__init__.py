@@ -1,0 +1,1 @@
+"""Running many episodes: evaluation, audit and replay."""

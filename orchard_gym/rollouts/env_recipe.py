@@ -1,0 +1,125 @@
+"""How to make an env again: in another thread from objects, or in another process from a trace."""
+
+import inspect
+import json
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import gymnasium as gym
+
+from orchard_gym.core.errors import InputError
+from orchard_gym.core.functions import base_of
+from orchard_gym.core.loading import load_object, name_of
+from orchard_gym.core.seam import AnyEnv, wrappers_of
+from orchard_gym.traces.format import NOT_STORED, storable
+
+EnvLike = str | type | AnyEnv
+
+_SHORT_NAMES = {"swe": "Orchard/SWE-v0"}
+_ADDED_BY_MAKE = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+
+
+@dataclass(frozen=True)
+class EnvRecipe:
+    entry: str | type  # a registered id, or a class
+    kwargs: dict[str, Any]
+    args: tuple[Any, ...] = ()
+    wrappers: list[tuple[type, dict[str, Any]]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, env: EnvLike, kwargs: dict[str, Any], *, default_split: str) -> "EnvRecipe":
+        """From an id, a short name, `module:Class`, a class, or an env to take after."""
+        if isinstance(env, gym.Env):
+            recipe = cls._of_instance(env)
+        else:
+            recipe = cls(_entry(env) if isinstance(env, str) else env, {})
+        kwargs = recipe.kwargs | kwargs
+        if "split" not in kwargs and _takes_split(recipe.entry):
+            kwargs["split"] = default_split
+        # A trace is replayed from any folder.
+        taskset = kwargs.get("taskset")
+        if isinstance(taskset, os.PathLike) or (isinstance(taskset, str) and _is_path(taskset)):
+            kwargs["taskset"] = os.path.abspath(taskset)
+        return replace(recipe, kwargs=kwargs)
+
+    @classmethod
+    def _of_instance(cls, env: AnyEnv) -> "EnvRecipe":
+        base = base_of(env)
+        wrappers: list[tuple[type, dict[str, Any]]] = []
+        for wrapper in wrappers_of(env):
+            if not isinstance(wrapper, _ADDED_BY_MAKE):
+                if not hasattr(wrapper, "_saved_kwargs"):
+                    raise InputError(
+                        f"The wrapper {type(wrapper).__name__} cannot be made again: it needs to record its "
+                        "arguments with gymnasium.utils.RecordConstructorArgs."
+                    )
+                wrappers.append((type(wrapper), wrapper._saved_kwargs))
+        args, kwargs = base._made_with
+        # Only our own ids are sure to be registered in another process.
+        entry = base.spec.id if base.spec and base.spec.namespace == "Orchard" else type(base)
+        return cls(entry, kwargs, args, wrappers)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "EnvRecipe":
+        if NOT_STORED in json.dumps(stored):
+            raise InputError("The env was made with an object or a key, which a trace does not store.")
+        try:
+            wrappers = [(load_object(entry["entry_point"]), entry["kwargs"]) for entry in stored["wrappers"]]
+            return cls(_entry(stored["id"]), stored["kwargs"], tuple(stored.get("args", ())), wrappers)
+        except (KeyError, TypeError) as error:
+            raise InputError(f"The trace's `env` is malformed: {error!r}") from None
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {
+            "id": self.entry if isinstance(self.entry, str) else name_of(self.entry),
+            "kwargs": storable(self.kwargs),
+            "wrappers": [
+                {"entry_point": name_of(kind), "kwargs": storable(kwargs)} for kind, kwargs in self.wrappers
+            ],
+        }
+        return stored | ({"args": storable(self.args)} if self.args else {})
+
+    def make(self) -> AnyEnv:
+        try:
+            env = (
+                gym.make(self.entry, **self.kwargs)
+                if isinstance(self.entry, str)
+                else self.entry(*self.args, **self.kwargs)
+            )
+        except TypeError as error:
+            raise InputError(
+                f"The env cannot be made: {str(error).partition(' was raised from')[0]}"
+            ) from error
+        except gym.error.Error as error:
+            raise InputError(f"The env cannot be made: {error}") from error
+        base_of(env)
+        return self.wrap(env)
+
+    def wrap(self, env: AnyEnv) -> AnyEnv:
+        for kind, kwargs in self.wrappers:
+            env = kind(env, **kwargs)
+        return env
+
+
+def _entry(name: str) -> str | type:
+    name = _SHORT_NAMES.get(name, name)
+    module, _, attribute = name.rpartition(":")
+    if module and all(part.isidentifier() for part in attribute.split(".")):
+        return load_object(name)  # type: ignore[no-any-return]
+    if not module and name not in gym.registry:
+        known = ", ".join([*_SHORT_NAMES, *_SHORT_NAMES.values()])
+        raise InputError(f"There is no env {name!r}. Use {known}, another registered id, or module:Class.")
+    return name
+
+
+def _takes_split(entry: str | type) -> bool:
+    if isinstance(entry, str):
+        return True
+    parameters = inspect.signature(entry.__init__ if inspect.isclass(entry) else entry).parameters  # type: ignore[misc]
+    return "split" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def _is_path(taskset: str) -> bool:
+    """A bare word may be a built-in name, which wins over a folder that happens to be called the same."""
+    return ("." in taskset or os.sep in taskset) and os.path.exists(taskset)

@@ -1,0 +1,122 @@
+"""Play one episode and record it."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchard_gym.agents.protocol import FINISH, Agent, ModelAction, start_agent
+from orchard_gym.core.background import resolve
+from orchard_gym.core.errors import Fault, InputError, describe
+from orchard_gym.core.functions import base_of, finish, get_system_prompt, get_tools
+from orchard_gym.core.messages import encode_png
+from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.rollouts.workers import check_not_stopped
+from orchard_gym.traces.folder import image_name
+from orchard_gym.traces.format import Seen, Step, Trace, as_stored
+
+_log = logging.getLogger("orchard_gym")
+
+
+def episode_seed(run_seed: int, task_id: str, repeat: int) -> int:
+    """The same whatever the order, the shard or the number of workers."""
+    digest = hashlib.sha256(f"{run_seed} {repeat} {task_id}".encode()).digest()
+    return int.from_bytes(digest[:6])
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Makes traces. `env` and `agent` are their descriptions, as stored."""
+
+    env: dict[str, Any]
+    agent: dict[str, Any] = field(default_factory=dict)
+    store_image: Callable[[bytes], str] = image_name
+
+    def play(self, env: AnyEnv, agent: Agent, task_id: str, seed: int, repeat: int = 0) -> Trace:
+        """A whole episode. A fault is recorded, not raised."""
+        taskset = base_of(env)._taskset
+        task = taskset.get(task_id)
+        trace = Trace(
+            env=self.env,
+            taskset=taskset.name,
+            task_id=task_id,
+            task_digest=task.digest,
+            tags=list(task.tags),
+            seed=seed,
+            repeat=repeat,
+            agent=self.agent,
+        )
+        started = time.perf_counter()
+        try:
+            self._fill(trace, env, agent)
+        except Fault as fault:
+            trace.fault, trace.reason = fault.code, str(fault)
+        if trace.fault:
+            trace.reward = 0.0
+        trace.seconds = round(time.perf_counter() - started, 4)
+        return trace
+
+    def step(self, env: AnyEnv, action: str, agent_seconds: float = 0.0) -> tuple[Step, Observation, Info]:
+        check_not_stopped()
+        started = time.perf_counter()
+        obs, reward, terminated, truncated, info = finish(env) if action is FINISH else env.step(str(action))
+        step = Step(
+            env_seconds=round(time.perf_counter() - started, 4),
+            agent_seconds=round(agent_seconds, 4),
+            action=None if action is FINISH else str(action),
+            reward=float(reward),
+            terminated=bool(terminated),
+            truncated=bool(truncated),
+            model=action.details if isinstance(action, ModelAction) else None,
+            **self._seen(obs, info),
+        )
+        return step, obs, info
+
+    def _fill(self, trace: Trace, env: AnyEnv, agent: Agent) -> None:
+        obs, info = env.reset(seed=trace.seed, options={"task_id": trace.task_id})
+        trace.system_prompt, trace.tools = get_system_prompt(env), get_tools(env)
+        trace.start = Seen(**self._seen(obs, info))
+        agent = _ask(start_agent, agent, env)
+        while not trace.steps or not (trace.steps[-1].terminated or trace.steps[-1].truncated):
+            started = time.perf_counter()
+            action = _ask(agent, obs, info)
+            if not isinstance(action, str):
+                raise InputError(f"The agent returned {type(action).__name__}, but an action is a string.")
+            step, obs, info = self.step(env, action, time.perf_counter() - started)
+            trace.steps.append(step)
+            trace.reward += step.reward
+        trace.fault, trace.reason, trace.progress = (
+            info.get("fault"),
+            info.get("reason"),
+            info.get("progress"),
+        )
+        # Gymnasium's TimeLimit ends an episode without a verdict.
+        trace.is_success = None if trace.fault else bool(info.get("is_success", False))
+
+    def _seen(self, obs: Observation, info: Info) -> dict[str, Any]:
+        return {
+            "messages": as_stored(info["messages"]),
+            "image": self.store_image(encode_png(obs["image"])) if "image" in obs else None,
+            "info": as_stored(
+                {key: value for key, value in info.items() if key not in ("task_id", "messages")}
+            ),
+        }
+
+
+def _ask(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return resolve(function(*arguments))
+    except (Fault, InputError):
+        raise
+    except Exception as error:
+        _log.debug("The agent raised", exc_info=True)
+        raise Fault(f"The agent raised {describe(error)}{_where(error)}", code="agent_failed") from error
+
+
+def _where(error: Exception) -> str:
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        frame = frame.tb_next
+    return f" ({frame.tb_frame.f_code.co_filename}, line {frame.tb_lineno})" if frame else ""

@@ -1,0 +1,132 @@
+"""A run's summary. docs/evaluation.md defines each figure."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from orchard_gym.traces.format import VERSION, Trace
+
+_Z = 1.959964  # 95%
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """The little of a trace that a summary needs."""
+
+    task_id: str
+    tags: tuple[str, ...]
+    is_success: bool
+    fault: str | None
+    fault_reason: str | None
+    reward: float
+    steps: int
+    prompt_tokens: int
+    completion_tokens: int
+    cost: float | None
+    seconds: float
+    agent_seconds: float
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Score":
+        turns = [step.model for step in trace.steps if step.model]
+        costs = [turn["cost"] for turn in turns if "cost" in turn]
+        return cls(
+            task_id=trace.task_id,
+            tags=tuple(dict.fromkeys(trace.tags)),
+            is_success=bool(trace.is_success),
+            fault=trace.fault,
+            fault_reason=trace.reason if trace.fault else None,
+            reward=trace.reward,
+            steps=sum(step.action is not None for step in trace.steps),
+            prompt_tokens=sum(turn.get("prompt_tokens", 0) for turn in turns),
+            completion_tokens=sum(turn.get("completion_tokens", 0) for turn in turns),
+            cost=sum(costs) if costs else None,
+            seconds=trace.seconds,
+            agent_seconds=sum(step.agent_seconds for step in trace.steps),
+        )
+
+
+def pass_at_k(tries: int, successes: int, k: int) -> float:
+    """The chance that at least one of k tries succeeds, estimated without bias."""
+    return 1 - math.comb(tries - successes, k) / math.comb(tries, k)
+
+
+def pass_hat_k(tries: int, successes: int, k: int) -> float:
+    """The chance that all of k tries succeed, estimated without bias."""
+    return math.comb(successes, k) / math.comb(tries, k)
+
+
+def confidence_interval(counts: Sequence[tuple[int, int]]) -> list[float]:
+    """Wilson's 95% interval from each task's (tries, successes).
+
+    Tries of one task resemble each other, so the sample counts for less than its size: it is set
+    from the variance between tasks, and lies between the numbers of tasks and of episodes.
+    """
+    tasks, total = len(counts), sum(tries for tries, _ in counts)
+    rate = sum(successes for _, successes in counts) / total
+    size = float(tasks)
+    if tasks > 1 and 0 < rate < 1:
+        spread = sum((successes - rate * tries) ** 2 for tries, successes in counts)
+        variance = tasks / (tasks - 1) * spread / total**2
+        size = min(max(rate * (1 - rate) / variance, tasks), total) if variance else total
+    centre = rate + _Z**2 / (2 * size)
+    margin = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
+    low, high = ((centre + sign * margin) / (1 + _Z**2 / size) for sign in (-1, 1))
+    return [0.0 if rate == 0 else low, 1.0 if rate == 1 else high]
+
+
+def _counts(scores: Sequence[Score]) -> list[tuple[int, int]]:
+    tries = Counter(score.task_id for score in scores if not score.fault)
+    successes = Counter(score.task_id for score in scores if score.is_success)
+    return [(count, successes[task_id]) for task_id, count in sorted(tries.items())]
+
+
+def _rates(scores: Sequence[Score]) -> dict[str, Any]:
+    faults = sum(score.fault is not None for score in scores)
+    successes = sum(score.is_success for score in scores)
+    scored = len(scores) - faults
+    return {
+        "episodes": len(scores),
+        "faults": faults,
+        "successes": successes,
+        "success_rate": successes / scored if scored else None,
+        "confidence_interval": confidence_interval(_counts(scores)) if scored else None,
+        "success_rate_with_faults": successes / len(scores) if scores else None,
+    }
+
+
+def summarize(scores: Sequence[Score]) -> dict[str, Any]:
+    scored = [score for score in scores if not score.fault]
+    counts = _counts(scores)
+    most = max((tries for tries, _ in counts), default=0)
+    ks = [k for k in range(1, most + 1) if k <= 10 or k == most or k.bit_count() == 1]
+    by_tag: dict[str, list[Score]] = defaultdict(list)
+    by_fault: dict[str, list[Score]] = defaultdict(list)
+    for score in scores:
+        for tag in score.tags:
+            by_tag[tag].append(score)
+        if score.fault:
+            by_fault[score.fault].append(score)
+    costs = [score.cost for score in scores if score.cost is not None]
+    return {
+        "version": VERSION,
+        **_rates(scores),
+        "tasks": len({score.task_id for score in scores}),
+        "pass_at_k": {str(k): fmean(pass_at_k(n, c, k) for n, c in counts if n >= k) for k in ks},
+        "pass_hat_k": {str(k): fmean(pass_hat_k(n, c, k) for n, c in counts if n >= k) for k in ks},
+        "mean_reward": fmean(score.reward for score in scored) if scored else None,
+        "mean_steps": fmean(score.steps for score in scored) if scored else None,
+        "prompt_tokens": sum(score.prompt_tokens for score in scores),
+        "completion_tokens": sum(score.completion_tokens for score in scores),
+        "cost": math.fsum(costs) if costs else None,
+        "seconds": round(math.fsum(score.seconds for score in scores), 3),
+        "agent_seconds": round(math.fsum(score.agent_seconds for score in scores), 3),
+        "by_tag": {tag: _rates(group) for tag, group in sorted(by_tag.items())},
+        "by_fault": {
+            code: {"episodes": len(group), "example": group[0].fault_reason}
+            for code, group in sorted(by_fault.items())
+        },
+    }

@@ -1,0 +1,98 @@
+"""Run recorded actions again, and compare what happens."""
+
+import contextlib
+import itertools
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchard_gym.agents.protocol import FINISH
+from orchard_gym.agents.scripted import Script
+from orchard_gym.core import progress
+from orchard_gym.core.functions import base_of
+from orchard_gym.core.messages import clip
+from orchard_gym.core.seam import AnyEnv
+from orchard_gym.rollouts.env_recipe import EnvRecipe
+from orchard_gym.rollouts.episodes import Recorder
+from orchard_gym.rollouts.workers import run_jobs
+from orchard_gym.traces.folder import read_traces
+from orchard_gym.traces.format import Seen, Step, Trace
+
+# Prose for people, and the wall-clock time that RecordEpisodeStatistics adds.
+_MAY_DIFFER = ("reason", "episode")
+
+
+def actions_of(steps: Sequence[Step]) -> list[str]:
+    return [FINISH if step.action is None else step.action for step in steps]
+
+
+def first_difference(
+    recorded: Sequence[Seen], again: Sequence[Seen], *, text: bool, first: int = 0
+) -> str | None:
+    """Where two runs of the same actions part. Without `text`, what the tools print may differ."""
+    for number, (old, new) in enumerate(zip(recorded, again, strict=False), first):
+        fields = ["reward", "terminated", "truncated", "image", *(["messages"] if text or not number else [])]
+        pairs = {name: (getattr(old, name, None), getattr(new, name, None)) for name in fields}
+        pairs |= {
+            key: (old.info.get(key), new.info.get(key))
+            for key in old.info | new.info
+            if key not in _MAY_DIFFER
+        }
+        for name, (was, now) in pairs.items():
+            if was != now:
+                return f"step {number}: {name} was {_short(was)} and is now {_short(now)}"
+    return (
+        None
+        if len(recorded) == len(again)
+        else f"it had {len(recorded)} observations and now has {len(again)}"
+    )
+
+
+def _short(value: Any) -> str:
+    return clip(json.dumps(value), 300).replace("\n", " ")
+
+
+def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
+    result = {"task_id": trace.task_id, "repeat": trace.repeat}
+    if trace.fault or trace.start is None:
+        return result | {"result": "skipped"}
+    base = base_of(env)
+    if base._taskset.get(trace.task_id).digest != trace.task_digest:
+        return result | {"result": "different", "detail": "the task has changed since it was recorded"}
+    again = Recorder(trace.env).play(env, Script(actions_of(trace.steps)), trace.task_id, trace.seed)
+    if again.fault or again.start is None:
+        return result | {"result": "fault", "detail": again.reason}
+    old, new = [trace.start, *trace.steps], [again.start, *again.steps]
+    if detail := first_difference(old, new, text=base._text_repeats):
+        return result | {"result": "different", "detail": detail}
+    if detail := first_difference(old, new, text=True):
+        return result | {"result": "same_outcome", "detail": detail}
+    return result | {"result": "same"}
+
+
+def replay_traces(
+    traces: Iterable[Trace], concurrency: int, recipe: EnvRecipe | None = None
+) -> dict[str, Any]:
+    """Counts for each result, and `details` of the episodes that were not the same or skipped."""
+    report: dict[str, Any] = dict.fromkeys(
+        ("episodes", "same", "same_outcome", "different", "fault", "skipped"), 0
+    )
+    details = []
+    with progress.activity("Replaying") as bar:
+        for stored, group in itertools.groupby(traces, key=lambda trace: trace.env):
+            make = (recipe or EnvRecipe.from_json(stored)).make
+            with contextlib.closing(run_jobs(make, _replay_one, group, concurrency)) as results:
+                for result in results:
+                    report["episodes"] += 1
+                    report[result["result"]] += 1
+                    details += [result] if "detail" in result else []
+                    bar.update(advance=1)
+    details.sort(key=lambda result: (result["task_id"], result["repeat"]))
+    return report | {"passed": not (report["different"] or report["fault"]), "details": details}
+
+
+if __name__ == "__main__":  # how `audit` replays in a second process
+    episodes, workers, out = sys.argv[1:]
+    Path(out).write_text(json.dumps(replay_traces(read_traces(Path(episodes)), int(workers))))

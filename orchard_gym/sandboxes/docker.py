@@ -1,0 +1,193 @@
+"""`DockerSandbox`: a container per sandbox, with the supervisor as its only process."""
+
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import docker
+from docker.errors import DockerException, ImageNotFound, NotFound
+from docker.types import LogConfig, Ulimit
+
+from orchard_gym.core import progress, storage
+from orchard_gym.core.errors import Fault
+from orchard_gym.sandboxes.docker_stream import AttachedStream
+from orchard_gym.sandboxes.protocol import SandboxSpec, archive_identity, unpack_archives
+from orchard_gym.sandboxes.shell import ANY_SUPERVISOR, ShellSandbox
+
+OWNER_LABEL = "orchard-gym.owner"
+CACHE_REPOSITORY = "orchard-gym-cache"
+
+_ENGINE_ERRORS = (DockerException, OSError)  # the errors of `requests` are OSErrors
+_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
+_MAX_LAYERS = 100  # the engine refuses images of more than 125
+
+
+@contextlib.contextmanager
+def _faults(doing: str, code: str = "sandbox_unavailable") -> Iterator[None]:
+    try:
+        yield
+    except _ENGINE_ERRORS as error:
+        raise Fault(f"{doing}: {getattr(error, 'explanation', None) or error}", code=code) from error
+
+
+def connect() -> docker.APIClient:
+    return _connect(os.getpid(), os.environ.get("DOCKER_HOST"))
+
+
+@functools.cache
+def _connect(pid: int, host: str | None) -> docker.APIClient:
+    """This process's client. Connecting clears what killed runs left on the engine."""
+    try:
+        api = docker.from_env(timeout=600, max_pool_size=64).api
+        for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
+            if storage.is_abandoned(container["Labels"][OWNER_LABEL]):
+                _remove(api, container["Id"], None)
+        for image in api.images(all=True, filters={"label": OWNER_LABEL}):
+            if storage.is_abandoned(image["Labels"][OWNER_LABEL]):
+                _remove(api, None, image["Id"])
+    except _ENGINE_ERRORS as error:
+        raise Fault(
+            f"No Docker engine answers at {host or 'the default socket'}. Install and start Docker, add "
+            "yourself to the `docker` group, or set DOCKER_HOST.",
+            code="sandbox_unavailable",
+        ) from error
+    return api
+
+
+def _remove(api: docker.APIClient, container: str | None, snapshot: str | None) -> None:
+    if container:
+        with contextlib.suppress(*_ENGINE_ERRORS):
+            api.remove_container(container, force=True, v=True)
+    if snapshot:
+        # Refused while a fork's snapshot stands on it; removing the last of those then prunes it.
+        with contextlib.suppress(*_ENGINE_ERRORS):
+            api.remove_image(snapshot)
+
+
+class DockerSandbox(ShellSandbox):
+    """A sandbox on any image that has a shell."""
+
+    def __init__(self, spec: SandboxSpec, *, _parent: "DockerSandbox | None" = None) -> None:
+        super().__init__(spec)
+        self._api = api = connect()
+        try:
+            self._image = _parent._snapshot() if _parent else _image_with_archives(api, spec)
+            if _parent:
+                self._held.callback(_remove, api, None, self._image)
+            with _faults(f"A container of {spec.image} did not start"):
+                self._started_at = int(time.time())
+                self.container_id: str = self._create()
+                self._held.callback(_remove, api, self.container_id, None)
+                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+                stream = AttachedStream(api.attach_socket(self.container_id, streams))
+                self._held.callback(stream.close)
+                api.start(self.container_id)
+            setup = 'export LANG="${LANG:-C.UTF-8}" TZ=UTC'
+            self._attach(stream, setup=setup, command_setup=":", state=_parent._state if _parent else b"")
+        except BaseException:
+            self.close()
+            raise
+
+    def _create(self) -> str:
+        limits = self.spec.limits
+        host_config = self._api.create_host_config(
+            network_mode="default" if self.spec.network else "none",
+            mem_limit=limits.memory_bytes,
+            memswap_limit=limits.memory_bytes,
+            pids_limit=limits.processes,
+            ulimits=[
+                Ulimit(name="fsize", soft=limits.disk_bytes, hard=limits.disk_bytes),
+                Ulimit(name="core", soft=0, hard=0),
+            ],
+            cap_drop=["ALL"],
+            cap_add=_CAPABILITIES,
+            security_opt=["no-new-privileges"],
+            log_config=LogConfig(type="none"),  # or a flood of output fills the engine's disk
+            init=False,
+        )
+        # Attached with stdin open, the engine closes stdin when we go away, and the supervisor exits.
+        container = self._api.create_container(
+            self._image,
+            entrypoint=ANY_SUPERVISOR,
+            command=[],
+            stdin_open=True,
+            user="0:0",
+            hostname="sandbox",
+            labels={OWNER_LABEL: storage.owner()},
+            healthcheck={"test": ["NONE"]},
+            use_config_proxy=False,
+            host_config=host_config,
+        )
+        return str(container["Id"])
+
+    def fork(self) -> "DockerSandbox":
+        self._check_usable()
+        return DockerSandbox(self.spec, _parent=self)
+
+    def _snapshot(self) -> str:
+        with _faults("The container cannot be copied", "sandbox_lost"):
+            if len(self._api.inspect_image(self._image)["RootFS"]["Layers"]) < _MAX_LAYERS:
+                return str(self._api.commit(self.container_id)["Id"])
+            flat: Any = self._api.import_image_from_data(
+                self._api.export(self.container_id), changes=[f"LABEL {OWNER_LABEL}={storage.owner()}"]
+            )
+            return "sha256:" + str(flat).rpartition("sha256:")[2][:64]
+
+    def _outside_cause(self) -> str | None:
+        try:
+            with contextlib.suppress(OSError):  # the stream ends a moment before the engine knows why
+                self._api.wait(self.container_id, timeout=2)
+            state = self._api.inspect_container(self.container_id)["State"]
+            if state["Paused"] or state["Error"] or state["Dead"] or state["ExitCode"] == 255:
+                return f"its container is {state['Status']}"
+            filters = {"container": self.container_id, "event": "kill"}
+            events = self._api.events(since=self._started_at - 60, until=time.time(), filters=filters)  # type: ignore[call-overload]
+            return "its container was stopped from outside" if list(events) else None
+        except NotFound:
+            return "its container was removed"
+        except _ENGINE_ERRORS as error:
+            return f"the Docker engine does not answer ({error})"
+
+
+def image_id(api: docker.APIClient, name: str) -> str | None:
+    try:
+        return str(api.inspect_image(name)["Id"])
+    except ImageNotFound:
+        return None
+
+
+def _pulled(api: docker.APIClient, name: str) -> str:
+    with _faults(f"The image {name} cannot be pulled", "image_unavailable"):
+        if found := image_id(api, name):
+            return found
+        if storage.is_offline():
+            raise Fault(
+                f"The engine lacks the image {name}, and ORCHARD_OFFLINE is set.", code="image_unavailable"
+            )
+        with progress.activity(f"Pulling {name}"):
+            for event in api.pull(name, stream=True, decode=True):
+                if "error" in event:
+                    raise DockerException(event["error"])
+        return str(api.inspect_image(name)["Id"])
+
+
+def _image_with_archives(api: docker.APIClient, spec: SandboxSpec) -> str:
+    """The spec's image with its archives in place, kept on the engine for later sandboxes."""
+    base = _pulled(api, spec.image)
+    if not spec.archives:
+        return base
+    tag = storage.digest_of(
+        base, sorted((folder, archive_identity(a)) for folder, a in spec.archives.items())
+    )
+    name = f"{CACHE_REPOSITORY}:{tag}"
+    with _faults(f"The task's files cannot be added to {spec.image}"):
+        if not image_id(api, name):
+            with contextlib.closing(DockerSandbox(SandboxSpec(image=base, workdir=spec.workdir))) as builder:
+                unpack_archives(builder, spec.archives)
+                api.commit(
+                    builder.container_id, CACHE_REPOSITORY, tag, changes=[f"LABEL {OWNER_LABEL}=cache"]
+                )
+    return name

@@ -1,0 +1,1 @@
+"""The `local` backend: bubblewrap over this machine's system folders."""

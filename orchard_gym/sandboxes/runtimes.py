@@ -1,0 +1,42 @@
+"""From an env's `runtime` argument to a started sandbox."""
+
+from orchard_gym.core.errors import Fault, InputError
+from orchard_gym.core.loading import load_object
+from orchard_gym.sandboxes.protocol import Backend, Sandbox, SandboxSpec
+
+BUILT_IN = {
+    "local": "orchard_gym.sandboxes.local.sandbox:LocalSandbox",
+    "docker": "orchard_gym.sandboxes.docker:DockerSandbox",
+}
+
+
+def check_runtime(runtime: object) -> str:
+    if not isinstance(runtime, str) or (runtime not in ("auto", *BUILT_IN) and ":" not in runtime):
+        raise InputError(f"runtime must be auto, local, docker or module:Class, not {runtime!r}.")
+    if ":" in runtime:
+        load_backend(runtime)
+    return runtime
+
+
+def load_backend(name: str) -> Backend:
+    backend: Backend = load_object(BUILT_IN.get(name, name))
+    if missing := [
+        method for method in ("run", "read", "write", "fork", "close") if not hasattr(backend, method)
+    ]:
+        raise InputError(f"{name} is not a sandbox backend: it lacks {', '.join(missing)}.")
+    return backend
+
+
+def start_first(runtime: str, spec: SandboxSpec) -> tuple[str, Sandbox]:
+    """Start a sandbox on `runtime`, or for `auto` on the first backend where one really starts."""
+    if runtime != "auto":
+        return runtime, load_backend(runtime)(spec)
+    reasons = []
+    for name in BUILT_IN:
+        try:
+            return name, load_backend(name)(spec)
+        except Fault as fault:
+            reasons.append(f"  {name}: {fault}")
+    raise Fault(
+        "No sandbox can run this task. Fix one of these:\n" + "\n".join(reasons), code="sandbox_unavailable"
+    )

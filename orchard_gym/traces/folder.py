@@ -1,0 +1,132 @@
+"""A run's folder. A kill at any moment leaves it readable, with every finished episode in it once."""
+
+import contextlib
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from orchard_gym.core.errors import InputError
+from orchard_gym.traces.format import VERSION, Trace, check_version, parse_trace
+
+EPISODES, SETTINGS, SUMMARY, IMAGES = "episodes.jsonl", "run.json", "summary.json", "images"
+
+
+def _replace(path: Path, chunks: Iterable[bytes]) -> None:
+    partial = path.with_name(f".{path.name}.{threading.get_ident()}.part")
+    with partial.open("wb") as file:
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    _replace(path, [json.dumps(content, indent=2).encode(), b"\n"])
+
+
+def image_name(png: bytes) -> str:
+    return f"{IMAGES}/{hashlib.sha256(png).hexdigest()}.png"
+
+
+def _lines(path: Path) -> Iterator[tuple[bytes, Trace]]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
+            if not line.endswith(b"\n"):
+                try:
+                    json.loads(line)
+                except ValueError:
+                    return  # torn by a kill
+                line += b"\n"
+            yield line, parse_trace(line, f"{path}, line {number}")
+
+
+def read_traces(path: Path) -> Iterator[Trace]:
+    """The episodes in a run's folder, or in one file of them."""
+    file = path / EPISODES if path.is_dir() else path
+    if not file.is_file():
+        raise InputError(f"There are no episodes at {file}.")
+    return (trace for _, trace in _lines(file))
+
+
+class RunFolder:
+    """Holds the folder's lock until it is closed."""
+
+    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+        self.path = path
+        self._episodes = path / EPISODES
+        self._lock = filelock.FileLock(path / ".lock", timeout=0)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another evaluation is writing to {path}.") from None
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+        try:
+            self._claim({"version": VERSION, **settings})
+        except BaseException:
+            self.close()
+            raise
+
+    def _claim(self, settings: dict[str, Any]) -> None:
+        file = self.path / SETTINGS
+        if not file.exists():
+            if taken := [name for name in (EPISODES, SUMMARY) if (self.path / name).exists()]:
+                raise InputError(f"{self.path} holds {taken[0]} of an unknown run. Choose another folder.")
+            _write_json(file, settings)
+        try:
+            stored = json.loads(file.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{file} is not valid JSON: {error}") from None
+        check_version(stored, str(file))
+        for name, value in settings.items():
+            if stored.get(name) != value:
+                raise InputError(
+                    f"{self.path} holds a different run: its {name} is {json.dumps(stored.get(name))}, "
+                    f"not {json.dumps(value)}. Choose another folder."
+                )
+        self._episodes.touch()
+
+    def resume(self, *, drop_faults: bool) -> Iterator[Trace]:
+        """The episodes so far. Once all are read, the file is ready for more."""
+        size = 0
+        for line, trace in _lines(self._episodes):
+            if not (drop_faults and trace.fault):
+                size += len(line)
+                yield trace
+        if size != self._episodes.stat().st_size or not self._ends_with_a_line(size):
+            kept = (line for line, trace in _lines(self._episodes) if not (drop_faults and trace.fault))
+            _replace(self._episodes, kept)
+        (self.path / SUMMARY).unlink(missing_ok=True)
+
+    def _ends_with_a_line(self, size: int) -> bool:
+        with self._episodes.open("rb") as file:
+            file.seek(max(size - 1, 0))
+            return file.read() in (b"", b"\n")
+
+    def add(self, trace: Trace) -> None:
+        with self._episodes.open("ab") as file:
+            file.write(trace.to_line())
+
+    def add_image(self, png: bytes) -> str:
+        """Safe from any thread. The image is there before the episode that names it."""
+        name = image_name(png)
+        if not (self.path / name).exists():
+            (self.path / IMAGES).mkdir(exist_ok=True)
+            _replace(self.path / name, [png])
+        return name
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        _write_json(self.path / SUMMARY, summary)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._lock.release()

@@ -1,0 +1,118 @@
+"""One episode as it is stored: enough to replay it and to train on it. docs/traces.md describes it."""
+
+import json
+import re
+from typing import Any
+
+import pydantic
+
+from orchard_gym.core.errors import InputError
+from orchard_gym.core.tools import explain
+
+VERSION = 1
+NOT_STORED = "<not stored>"
+
+_SECRET_NAME = re.compile(
+    r"(api|access|private)[_-]?key|secret|password|authorization|(^|[_-])token$", re.IGNORECASE
+)
+_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
+
+
+class _Record(pydantic.BaseModel):
+    # A later release may add fields without raising the version.
+    model_config = pydantic.ConfigDict(extra="allow")
+
+
+class Seen(_Record):
+    """An observation. Its text is made from `messages`; `info` holds the other keys."""
+
+    messages: list[dict[str, Any]]
+    image: str | None = None
+    info: dict[str, Any] = {}
+
+
+class Step(Seen):
+    action: str | None = None  # none for `og.finish`
+    reward: float
+    terminated: bool
+    truncated: bool
+    agent_seconds: float
+    env_seconds: float
+    model: dict[str, Any] | None = None
+
+
+class Trace(_Record):
+    version: int = VERSION
+    env: dict[str, Any]
+    taskset: str
+    task_id: str
+    task_digest: str
+    tags: list[str]
+    seed: int
+    repeat: int
+    agent: dict[str, Any]
+    system_prompt: str | None = None
+    tools: list[dict[str, Any]] = []
+    start: Seen | None = None  # none if `reset` had a fault
+    steps: list[Step] = []
+    reward: float = 0.0
+    is_success: bool | None = None  # none after a fault
+    progress: float | None = None
+    reason: str | None = None
+    fault: str | None = None
+    seconds: float = 0.0
+
+    def to_line(self) -> bytes:
+        content = {name: value for name, value in self if value is not None}
+        return json.dumps(content, default=_jsonable).encode() + b"\n"
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, _Record):
+        return {name: item for name, item in value if item is not None}
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+
+def as_stored(value: Any) -> Any:
+    """The value as it would be read back from a trace."""
+    return json.loads(json.dumps(value, default=_jsonable))
+
+
+def check_version(content: Any, place: str) -> None:
+    version = content.get("version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{place} has no version, so orchard-gym did not write it.")
+    if version > VERSION:
+        raise InputError(
+            f"{place} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
+        )
+
+
+def parse_trace(line: bytes, place: str) -> Trace:
+    try:
+        content = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{place} is not valid JSON: {error}") from None
+    check_version(content, place)
+    try:
+        return Trace.model_validate(content)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}.") from None
+
+
+def storable(value: Any) -> Any:
+    """Arguments as JSON, without keys, passwords or objects."""
+    if isinstance(value, dict):
+        return {
+            str(name): NOT_STORED if _is_secret(str(name), item) else storable(item)
+            for name, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    if isinstance(value, str):
+        return _URL_PASSWORD.sub("", value)
+    return value if value is None or isinstance(value, int | float) else NOT_STORED
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_SECRET_NAME.search(name)) and not name.endswith("_env")
