@@ -5,7 +5,7 @@ import functools
 import json
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -92,17 +92,19 @@ class ToolEnv(gym.Env[Observation, str]):
         self._episode_seeds: np.random.Generator | None = None
         self._episode: Episode | None = None
 
-    # What a subclass writes.
+    # What a subclass writes. Each may be async.
 
-    def setup(self, task: Task) -> None:
+    def setup(self, task: Task) -> Awaitable[None] | None:
         """Build the world for a task. Draw any randomness from `self.np_random`."""
+        return None
 
-    def verify(self, task: Task) -> Verdict:
+    def verify(self, task: Task) -> Verdict | Awaitable[Verdict]:
         """Score the world as it stands."""
         raise NotImplementedError(f"{type(self).__name__} needs a verify(self, task) method")
 
-    def teardown(self) -> None:
+    def teardown(self) -> Awaitable[None] | None:
         """Release what `setup` took. Runs once per `setup`, at the next `reset` or at `close`."""
+        return None
 
     @tool(ends_episode=True)
     def submit(self) -> str:
@@ -115,7 +117,7 @@ class ToolEnv(gym.Env[Observation, str]):
         return load_taskset(source)
 
     def _tools(self) -> Mapping[str, Tool]:
-        return _default_tools(type(self))
+        return _default_tools(type(self))  # type: ignore[arg-type]
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         return getattr(self, tool.name)(**arguments)

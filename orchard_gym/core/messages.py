@@ -59,7 +59,8 @@ def to_text(messages: list[Message]) -> str:
     if len(messages) == 1:
         return str(messages[0]["content"])
     return "\n\n".join(
-        f"[{well_formed(message.get('name', message['role']))}]\n{message['content']}" for message in messages
+        f"[{well_formed(message.get('name') or message['role'])}]\n{message['content']}"
+        for message in messages
     )
 
 

@@ -53,9 +53,9 @@ def _expect(condition: object, problem: str) -> None:
 def _check_vector(recipe: EnvRecipe, mode: str) -> None:
     """Stock vector envs, with default arguments, show each env's own observations."""
     if isinstance(recipe.entry, str):
-        envs = gym.make_vec(recipe.entry, 2, mode, wrappers=[recipe.wrap], **recipe.kwargs)
+        envs = gym.make_vec(recipe.entry, 2, mode, wrappers=[recipe.wrap], **recipe.kwargs)  # type: ignore[list-item]
     else:
-        envs = gym.make_vec(EnvSpec("Custom-v0", entry_point=lambda: recipe.make()), 2, mode)
+        envs = gym.make_vec(EnvSpec("Custom-v0", entry_point=lambda **_: recipe.make()), 2, mode)
     actions = call("first_unknown_tool"), call("zweites_unbekanntes_Werkzeug_ü")
     with contextlib.closing(envs), recipe.make() as single:
         first, _ = envs.reset(seed=0)

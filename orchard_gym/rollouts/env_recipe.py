@@ -116,7 +116,7 @@ def _entry(name: str) -> str | type:
 def _takes_split(entry: str | type) -> bool:
     if isinstance(entry, str):
         return True
-    parameters = inspect.signature(entry.__init__ if inspect.isclass(entry) else entry).parameters  # type: ignore[misc]
+    parameters = inspect.signature(entry.__init__ if inspect.isclass(entry) else entry).parameters
     return "split" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 

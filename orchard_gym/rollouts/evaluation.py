@@ -28,7 +28,7 @@ _MAX_FAULTS_IN_A_ROW = 25
 def select_tasks(recipe: EnvRecipe, limit: int | None) -> TaskView:
     if limit is not None:
         check_count("limit", limit)
-    with recipe.make() as env:
+    with contextlib.closing(recipe.make()) as env:
         return get_tasks(env)[:limit]
 
 

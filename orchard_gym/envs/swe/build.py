@@ -30,9 +30,8 @@ PROBE_FOLDER = Path(__file__).with_name("probe")
 _LAYOUT_VERSION = 1  # raise it when set-up changes, so that older builds are not used
 _SETUP_LIMITS = Limits(memory_bytes=16 * GiB, disk_bytes=12 * GiB, processes=2048)
 _SETUP_TIMEOUT = 3600
-_FIXED = (
-    "export LANG=C.UTF-8 TZ=UTC PYTHONHASHSEED=0 PYTHONDONTWRITEBYTECODE=1 PYTHONIOENCODING=utf-8 PAGER=cat"
-)
+# Without bytecode files, an edit within the same second as the last one is never missed.
+_FIXED = "export LANG=C.UTF-8 TZ=UTC PYTHONHASHSEED=0 PYTHONDONTWRITEBYTECODE=1 PYTHONIOENCODING=utf-8"
 _COMMITTER = "export " + " ".join(
     f"GIT_{role}_NAME=orchard GIT_{role}_EMAIL=orchard@localhost GIT_{role}_DATE='{FILE_TIME} +0000'"
     for role in ("AUTHOR", "COMMITTER")

@@ -34,7 +34,7 @@ You are a software engineer. The user describes an issue in the repository that 
 Resolve it by changing the source code, then call `submit`.
 
 - The shell keeps its directory and exported variables between calls. It has no input and no network, \
-and stops a command after {timeout:g} seconds.
+stops a command after {timeout:g} seconds, and cuts the middle of output over 16 kB.
 - The project and its test runner are installed: `python` is the right interpreter.
 - Your changes, committed or not, are checked by hidden tests in a fresh copy of the repository. \
 Files that .gitignore covers are left out, and so are changes to tests and to their configuration.\
@@ -219,5 +219,5 @@ def _problem(task: Task) -> Problem:
         return Problem.model_validate(task.data)
     except pydantic.ValidationError:
         raise InputError(
-            f"Task {task.id} is not an SWE task. Take tasks from og.get_tasks, or load SWE-bench rows from a file."
+            f"Task {task.id} is no SWE task. Take tasks from og.get_tasks, or load SWE-bench rows by path."
         ) from None

@@ -58,7 +58,7 @@ class Grader:
         return Verdict(not unmet, progress=progress, reason=reason)
 
     def _may_be_normal(self, test_id: str, outcomes: list[str]) -> bool:
-        """Published rows list tests that are skipped or expected to fail, and ids that several tests share."""
+        """Published rows list tests that are skipped or expected to fail, and ids that tests share."""
         allowed = {"xfailed"} if test_id in self.problem.fail_to_pass else {"xfailed", "skipped"}
         return bool(self.build.fix and outcomes) and ("passed" in outcomes or set(outcomes) <= allowed)
 
@@ -114,7 +114,7 @@ class Grader:
         check(sandbox, script, "Adding the hidden tests", code="verifier_failed")
 
     def _apply(self, sandbox: Sandbox, patch: bytes) -> list[str]:
-        """Apply the patch less what is protected. git says what it touches; the patch's own headers may lie."""
+        """Apply the patch less what is protected. git says what it touches, since headers can lie."""
 
         def git(script: str) -> str:
             result = sandbox.run(self._git(script), timeout=self.timeout, max_output=4 * MAX_PATCH)

@@ -41,7 +41,7 @@ def pip_settings() -> dict[str, str]:
         parser.read(files, encoding="utf-8")
     except (configparser.Error, UnicodeDecodeError) as error:
         raise Fault(f"pip's configuration cannot be read: {error}", code="download_failed") from None
-    settings = {}
+    settings: dict[str, str] = {}
     for section in filter(parser.has_section, ("global", "install")):
         settings |= {name.replace("_", "-"): value for name, value in parser.items(section)}
     for variable in ("UV_INDEX_URL", "UV_DEFAULT_INDEX"):
@@ -96,7 +96,7 @@ def _finder(python: tuple[int, ...] | None = None) -> Iterator["PackageFinder"]:
     ) as session:
         session.auth = MultiDomainBasicAuth(index_urls=indexes, prompting=False)
         finder = PackageFinder(
-            session,
+            session,  # type: ignore[arg-type]
             trusted_hosts=trusted,
             target_python=TargetPython(py_ver=python),
             ignore_compatibility=python is None,

@@ -35,7 +35,8 @@ class Workspace:
         # An image's files have no times of ours, so they are hashed once, without being stored again.
         refresh = "git update-index -q --refresh;" if self.build.spec.image_required else ""
         script = (
-            f"cd {shlex.quote(self.build.spec.workdir)} && mkdir -p {scratch} && cp {BASE_GIT}/index {scratch} || exit; "
+            f"cd {shlex.quote(self.build.spec.workdir)} && "
+            f"mkdir -p {scratch} && cp {BASE_GIT}/index {scratch} || exit; "
             # Status 1 means that some files were skipped, such as a nested repository with no commit.
             f"{refresh} git add -A --ignore-errors; [ $? -le 1 ] && "
             f"exec git diff --cached --binary --no-renames >{scratch}/patch"

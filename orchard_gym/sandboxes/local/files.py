@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import tempfile
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,8 +70,6 @@ class Skeleton:
 
 
 _skeletons: dict[tuple[object, ...], Skeleton] = {}
-_lock = threading.Lock()
-os.register_at_fork(after_in_child=lambda: (_skeletons.clear(), globals().update(_lock=threading.Lock())))
 
 
 def skeleton(spec: SandboxSpec) -> Skeleton:
@@ -85,10 +82,9 @@ def skeleton(spec: SandboxSpec) -> Skeleton:
         storage.scratch(),
         storage.cache_root(),
     )
-    with _lock:
-        if key not in _skeletons or not _skeletons[key].folder.is_dir():
-            _skeletons[key] = _build_skeleton(spec)
-        return _skeletons[key]
+    if key not in _skeletons or not _skeletons[key].folder.is_dir():
+        _skeletons[key] = _build_skeleton(spec)  # if threads race, a spare one is left in scratch
+    return _skeletons[key]
 
 
 def _build_skeleton(spec: SandboxSpec) -> Skeleton:

@@ -117,7 +117,7 @@ def _find_bwrap() -> str:
     if bwrap := shutil.which("bwrap"):
         return bwrap
     raise Fault(
-        "bubblewrap is not installed. Run `sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`; "
+        "bubblewrap is not installed. Run `sudo apt-get install bubblewrap` (or dnf, pacman); "
         "without root, `conda install -c conda-forge bubblewrap`.",
         code="sandbox_unavailable",
     )

@@ -1,0 +1,108 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import docker
+import hypothesis
+import pytest
+
+from tests.helpers import ROOT
+from tests.infra import images
+from tests.infra.scripted_model import ScriptedModel
+
+INFRA = ROOT / "tests" / "infra"
+# Keeps the engine's packages and the model between runs. Short, because it holds sockets.
+DOWNLOADS = Path(os.environ.get("ORCHARD_TEST_INFRA", f"/var/tmp/orchard-infra-{os.getuid()}"))
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # One fresh cache for the whole run, so that set-up is really tested; workers inherit it.
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.mkdtemp(prefix="orchard-tests-")
+        os.chmod(folder, 0o755)  # root's sandboxes run as another user
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+        os.environ |= {"ORCHARD_CACHE": f"{folder}/cache", "ORCHARD_SCRATCH": f"{folder}/scratch"}
+    # Never the machine's own engine or model server.
+    os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY", "ORCHARD_OFFLINE", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"):
+        os.environ.pop(name, None)
+    os.environ["PYTHONPATH"] = str(ROOT)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for service in ("docker", "model"):
+            if item.get_closest_marker(service):
+                item.add_marker(pytest.mark.xdist_group(service))  # one worker starts it, once
+
+
+def unavailable(reason):
+    """On CI nothing may be skipped."""
+    (pytest.fail if os.environ.get("ORCHARD_TEST_STRICT") else pytest.skip)(reason)
+
+
+def service(script, folder, *arguments):
+    command = ["bash", INFRA / script]
+    subprocess.run([*command, "down", folder], check=True)
+    try:
+        started = subprocess.run([*command, "up", folder, *arguments], capture_output=True, text=True)
+        assert started.returncode == 0, started.stderr
+        yield dict(word.split("=", 1) for word in started.stdout.splitlines()[-1].split()[1:])
+    finally:
+        subprocess.run([*command, "down", folder], check=True)
+
+
+@pytest.fixture(scope="session")
+def docker_engine():
+    if sys.platform != "linux" or os.geteuid() or ":memory:" not in Path("/proc/self/cgroup").read_text():
+        unavailable("the test engine needs root on Debian with cgroup v1")
+    for variables in service("docker-up.sh", DOWNLOADS / "docker"):
+        images.build_all(docker.APIClient(variables["DOCKER_HOST"]))
+        yield variables
+
+
+@pytest.fixture
+def engine(docker_engine, monkeypatch):
+    """A client of the test engine, which DOCKER_HOST now names."""
+    monkeypatch.setenv("DOCKER_HOST", docker_engine["DOCKER_HOST"])
+    with docker.APIClient(docker_engine["DOCKER_HOST"]) as api:
+        yield api
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    if not shutil.which("micromamba"):
+        unavailable("the test model needs micromamba")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    yield from service("model-up.sh", DOWNLOADS / "model", str(port))
+
+
+@pytest.fixture
+def scripted_model():
+    with ScriptedModel() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def outside_data():
+    if not os.environ.get("ORCHARD_TEST_DATA"):
+        unavailable("ORCHARD_TEST_DATA is not set")
+    return Path(os.environ["ORCHARD_TEST_DATA"])
+
+
+@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])
+def runtime(request):
+    if request.param == "docker":
+        request.getfixturevalue("engine")
+    return request.param
