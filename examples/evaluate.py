@@ -22,6 +22,8 @@ class RunTheTests:
 
 if __name__ == "__main__":
     limit = int(sys.argv[2]) if len(sys.argv) > 2 else None
-    summary = og.evaluate("Orchard/SWE-v0", RunTheTests(), out=sys.argv[1], limit=limit, repeats=2, concurrency=2)
+    summary = og.evaluate(
+        "Orchard/SWE-v0", RunTheTests(), out=sys.argv[1], limit=limit, repeats=2, concurrency=2
+    )
     print(f"{summary['successes']} of {summary['episodes']} episodes succeeded; {summary['faults']} faults.")
     print("pass@k:", summary["pass_at_k"])

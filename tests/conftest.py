@@ -18,7 +18,9 @@ INFRA = ROOT / "tests" / "infra"
 # Keeps the engine's packages and the model between runs. Short, because it holds sockets.
 DOWNLOADS = Path(os.environ.get("ORCHARD_TEST_INFRA", f"/var/tmp/orchard-infra-{os.getuid()}"))
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
 hypothesis.settings.load_profile("seeded")
 
 
@@ -31,7 +33,13 @@ def pytest_configure(config):
         os.environ |= {"ORCHARD_CACHE": f"{folder}/cache", "ORCHARD_SCRATCH": f"{folder}/scratch"}
     # Never the machine's own engine or model server.
     os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
-    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY", "ORCHARD_OFFLINE", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"):
+    for name in (
+        "OPENAI_BASE_URL",
+        "OPENAI_API_KEY",
+        "ORCHARD_OFFLINE",
+        "DOCKER_TLS_VERIFY",
+        "DOCKER_CERT_PATH",
+    ):
         os.environ.pop(name, None)
     os.environ["PYTHONPATH"] = str(ROOT)
 

@@ -69,7 +69,9 @@ class Counter(og.ToolEnv):
     @og.tool
     def fail(self, how: str) -> None:
         """Go wrong."""
-        raise {"refuse": og.ToolError("No."), "fault": og.Fault("The disk died.")}.get(how, KeyError("secret"))
+        raise {"refuse": og.ToolError("No."), "fault": og.Fault("The disk died.")}.get(
+            how, KeyError("secret")
+        )
 
     def verify(self, task):
         return og.Verdict(self.total == task.data["target"], reason=f"The total is {self.total}.")

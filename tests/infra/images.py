@@ -12,7 +12,9 @@ from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE
 BASH = "localhost/base:test"  # static bash and busybox, no Python
 BUSYBOX = "localhost/busybox:test"  # no bash either
 
-PROGRAMS = "bash sh git tar env cat cp mv rm ls mkdir chmod touch head tail xargs find grep sed base64 sleep ln"
+PROGRAMS = (
+    "bash sh git tar env cat cp mv rm ls mkdir chmod touch head tail xargs find grep sed base64 sleep ln"
+)
 
 
 def derive(api, base, script, name):
@@ -28,8 +30,12 @@ def python_files():
     library = Path("/usr/lib") / python.name
     programs = {f"usr/bin/{name}": shutil.which(name, path="/usr/bin:/bin") for name in PROGRAMS.split()}
     programs["usr/bin/python3"] = python
-    linked = subprocess.run(["ldd", *programs.values(), *library.glob("lib-dynload/*.so")], capture_output=True, text=True)
-    files = programs | {path.lstrip("/"): path for path in re.findall(r"(?m)^\t(?:\S+ => )?(/\S+)", linked.stdout)}
+    linked = subprocess.run(
+        ["ldd", *programs.values(), *library.glob("lib-dynload/*.so")], capture_output=True, text=True
+    )
+    files = programs | {
+        path.lstrip("/"): path for path in re.findall(r"(?m)^\t(?:\S+ => )?(/\S+)", linked.stdout)
+    }
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
         for name, path in files.items():

@@ -9,7 +9,11 @@ def says(content=None, calls=(), **extra):
     message = {"role": "assistant", "content": content}
     if calls:
         message["tool_calls"] = [
-            {"id": f"id-{name}-{number}", "type": "function", "function": {"name": name, "arguments": arguments}}
+            {
+                "id": f"id-{name}-{number}",
+                "type": "function",
+                "function": {"name": name, "arguments": arguments},
+            }
             for number, (name, arguments) in enumerate(calls)
         ]
     choice = {"index": 0, "message": message, "finish_reason": "stop", **extra}

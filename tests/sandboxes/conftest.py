@@ -44,7 +44,9 @@ def archives(tmp_path_factory):
     }
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.docker] * name.startswith("docker")) for name in BACKENDS])
+@pytest.fixture(
+    params=[pytest.param(name, marks=[pytest.mark.docker] * name.startswith("docker")) for name in BACKENDS]
+)
 def backend(request):
     if request.param.startswith("docker"):
         request.getfixturevalue("engine")

@@ -20,9 +20,9 @@ def unique_sleep():
 
 
 def test_output_and_exit_code(sandbox):
-    assert sandbox.run("echo out; echo err >&2; echo dev >/dev/stderr; printf end; (exit 7)") == CommandResult(
-        output="out\nerr\ndev\nend", exit_code=7
-    )
+    assert sandbox.run(
+        "echo out; echo err >&2; echo dev >/dev/stderr; printf end; (exit 7)"
+    ) == CommandResult(output="out\nerr\ndev\nend", exit_code=7)
     assert sandbox.run("") == CommandResult(output="", exit_code=0)
 
 
@@ -32,7 +32,7 @@ def test_commands_arrive_as_written(sandbox):
 
 
 def test_directory_and_exported_variables_last(sandbox):
-    sandbox.run("mkdir \"/tmp/a 'b\" && cd \"/tmp/a 'b\"; export A='1\n\"2 $x ñ'; B=private; unset LANG")
+    sandbox.run('mkdir "/tmp/a \'b" && cd "/tmp/a \'b"; export A=\'1\n"2 $x ñ\'; B=private; unset LANG')
     assert sandbox.run('pwd; echo "$A|$B|$LANG"').output == "/tmp/a 'b\n1\n\"2 $x ñ||\n"
     assert sandbox.run("cd - >/dev/null; pwd").output == "/workspace\n"
 
@@ -141,7 +141,9 @@ def test_file_errors(sandbox):
 
 def test_archives_are_in_place_and_never_change(start, archives):
     first = start(archives=archives, writable=("/opt/spare",))
-    result = first.run("cat a.txt /opt/tools/tool.txt && echo changed >a.txt && rm -r lib && touch /opt/spare/x")
+    result = first.run(
+        "cat a.txt /opt/tools/tool.txt && echo changed >a.txt && rm -r lib && touch /opt/spare/x"
+    )
     assert result == CommandResult(output="a\ntool\n", exit_code=0)
     assert start(archives=archives).run("cat a.txt lib/old.txt").output == "a\nold\n"
 
