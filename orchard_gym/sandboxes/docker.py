@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shlex
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -86,6 +87,8 @@ class DockerSandbox(ShellSandbox):
                 self._held.callback(stream.close)
                 api.start(self.container_id)
             setup = 'export LANG="${LANG:-C.UTF-8}" TZ=UTC'
+            if spec.writable:
+                setup += f"; mkdir -p {shlex.join(spec.writable)}"
             self._attach(stream, setup=setup, command_setup=":", state=_parent._state if _parent else b"")
         except BaseException:
             self.close()

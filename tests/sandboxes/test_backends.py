@@ -132,7 +132,7 @@ def test_file_errors(sandbox):
     for path in ("pipe", "/dev/zero"):
         with pytest.raises(OSError, match="Not a regular file"):
             sandbox.read(path)
-    for path in ("folder", "pipe", "file/below", "/proc/version"):
+    for path in ("folder", "pipe", "file/below", "/proc/absent/file"):
         with pytest.raises(OSError, match=path):
             sandbox.write(path, b"touch ran\n")
     assert sandbox.run("ls").output.split() == ["file", "folder", "pipe"]
@@ -154,7 +154,8 @@ def test_a_fork_is_complete_and_independent(start, closing, archives):
         "echo edited >a.txt; rm gone.txt; rm -r lib; mkdir lib; echo new >lib/new.txt; chmod 755 a.txt; "
         "ln -s /etc/passwd link; echo t >/tmp/t; echo h >~/h; export A=1; cd lib"
     )
-    look = "pwd; echo $A; cd /workspace; find . | sort; cat a.txt /tmp/t ~/h; stat -c '%a %Y' a.txt; readlink link"
+    look = "pwd; echo $A; cd /workspace; find . | sort; cat a.txt /tmp/t ~/h; stat -c '%a %Y' a.txt"
+    look += "; readlink link"
     child = closing(parent.fork())
     grandchild = closing(child.fork())
     seen = parent.run(look).output

@@ -40,7 +40,7 @@ _NEVER_IN_A_PATCH = "__pycache__/\n*.py[co]\n.pytest_cache/\n.hypothesis/\n.mypy
 
 # The old repository may hold the future, so one commit is made anew from its list of files.
 _ONE_COMMIT = f"""
-    git -c safe.directory='*' ls-files -z --cached --others --exclude-standard -X {INPUT}/exclude >{INPUT}/paths
+    git -c safe.directory='*' ls-files -z -co --exclude-standard -X {INPUT}/exclude >{INPUT}/paths
     rm -rf .git
     git init -q --template= && git symbolic-ref HEAD refs/heads/main
     mkdir .git/info && cp {INPUT}/exclude {INPUT}/attributes .git/info

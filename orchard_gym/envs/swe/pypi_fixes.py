@@ -13,8 +13,8 @@ _FOLDER = Path(__file__).parent / "data" / "pypi-fixes"
 _COMMAND = "python -m pytest -o addopts= -p no:cacheprovider"
 
 # By library, since a later release holds the fixes for the earlier ones. The others are `train`.
-_DEV: set[str] = set()
-_TEST: set[str] = set()
+_DEV = {"funcy", "python-slugify", "tinydb"}
+_TEST = {"cachetools", "h11", "mistune", "semver", "voluptuous"}
 
 
 def load() -> Taskset:
