@@ -1,23 +1,36 @@
-"""One event loop per process, on its own thread, for async code that a sync `step` has to wait for."""
+"""An event loop on a thread of its own, for async code that a sync `step` has to wait for."""
 
 import asyncio
+import contextlib
 import inspect
 import os
 import threading
 from collections.abc import Awaitable
 from typing import Any
 
-_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id: a forked child has no threads
+# By process id, since a forked child has no threads, and by the loop that waits for this one: an
+# async tool that steps another env would otherwise wait for itself.
+_loops: dict[tuple[int, asyncio.AbstractEventLoop | None], asyncio.AbstractEventLoop] = {}
+_this_thread = threading.local()
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    _this_thread.loop = loop
+    while True:
+        # These stop a loop. The waiting thread gets them from its future.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def _loop() -> asyncio.AbstractEventLoop:
-    if os.getpid() not in _loops:
+    key = os.getpid(), getattr(_this_thread, "loop", None)
+    if key not in _loops:
         loop = asyncio.new_event_loop()
-        if _loops.setdefault(os.getpid(), loop) is loop:
-            threading.Thread(target=loop.run_forever, name="orchard-async", daemon=True).start()
+        if _loops.setdefault(key, loop) is loop:
+            threading.Thread(target=_serve, args=(loop,), name="orchard-async", daemon=True).start()
         else:
             loop.close()
-    return _loops[os.getpid()]
+    return _loops[key]
 
 
 def resolve(value: Any) -> Any:

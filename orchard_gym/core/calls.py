@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -33,4 +35,10 @@ def call(name: str, /, **arguments: Any) -> str:
     >>> call("bash", command="ls")
     '{"name": "bash", "arguments": {"command": "ls"}}'
     """
-    return json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False)
+    return json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False, default=_from_numpy)
+
+
+def _from_numpy(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"A call's arguments must be JSON values, not {type(value).__name__}.")

@@ -15,7 +15,7 @@ from orchard_gym.core import messages as texts
 from orchard_gym.core import seam, terminal
 from orchard_gym.core.background import resolve
 from orchard_gym.core.calls import Call, Result
-from orchard_gym.core.episode import Episode, final_info, final_reward
+from orchard_gym.core.episode import Episode, fault_info, final_info, final_reward
 from orchard_gym.core.errors import EpisodeFailed, Fault, InputError, ToolError, describe
 from orchard_gym.core.messages import Message
 from orchard_gym.core.parsing import Action, parse_action
@@ -55,6 +55,12 @@ class ToolEnv(gym.Env[Observation, str]):
 
     _text_repeats: ClassVar[bool] = True  # or only the outcome does, as where programs print timings
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in tools_of(cls):  # type: ignore[arg-type]
+            if name != "submit" and hasattr(ToolEnv, name):
+                raise TypeError(f"{cls.__name__}: a tool cannot be called {name}, which the env itself uses.")
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         env = super().__new__(cls)
@@ -151,7 +157,10 @@ class ToolEnv(gym.Env[Observation, str]):
     # Gymnasium's API.
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
-        task_id = (options or {}).get("task_id", self._pinned_id)
+        picked = (options or {}).get("task_id")
+        task_id = self._pinned_id if picked is None else picked
+        # Looked up first, so that a wrong id leaves the running episode as it is.
+        tasks: Sequence[Task] = self._tasks() if task_id is None else [self._taskset.get(str(task_id))]
         # Every episode gets a seed of its own, so that none depends on the ones before it.
         if seed is None:
             self._episode_seeds = self._episode_seeds or np.random.default_rng()
@@ -160,11 +169,8 @@ class ToolEnv(gym.Env[Observation, str]):
         else:
             super().reset(seed=seed)
             self._episode_seeds = self.np_random.spawn(1)[0]
-        draw = self.np_random.random()  # also for a picked task, which then plays as if it was drawn
-        if task_id is None:
-            tasks = self._tasks()
-            task_id = tasks.ids[int(draw * len(tasks))]
-        task = self._taskset.get(str(task_id))
+        # Also for a picked task, which then plays as if it was drawn.
+        task = tasks[int(self.np_random.random() * len(tasks))]
 
         self._end_episode()
         # `setup` and the tools may keep and change parts of `task.data`.
@@ -177,7 +183,7 @@ class ToolEnv(gym.Env[Observation, str]):
         except Exception as error:
             raise Fault(f"Setting up {task.id} failed: {describe(error)}", code="setup_failed") from error
         if (solution := self._solution(task)) is not None:
-            episode.solution_left = self._read_actions(solution)
+            episode.solution_left = self._read_actions(task, solution)
         episode.over = False
         hooks = seam.active_hooks(self)
         seam.start_hooks(hooks, seed)
@@ -217,10 +223,14 @@ class ToolEnv(gym.Env[Observation, str]):
                 reward, info = final_reward(verdict), info | final_info(verdict)
         except Fault as fault:
             episode.over, terminated, truncated = True, False, True
-            info = {"fault": fault.code, "reason": str(fault)}
+            info = fault_info(fault)
+        try:
+            obs, info = self._tell(episode, hooks, messages, info)
+        except Fault as fault:  # such as a screenshot of a browser that has died
+            episode.over, reward, terminated, truncated = True, 0.0, False, True
+            obs, info = self._tell_plainly(episode, messages, info if "fault" in info else fault_info(fault))
         if episode.format_error:
             info["format_error"] = True
-        obs, info = self._tell(episode, hooks, messages, info)
         return obs, reward, terminated, truncated, info
 
     def render(self) -> Any:
@@ -257,6 +267,8 @@ class ToolEnv(gym.Env[Observation, str]):
             else:
                 try:
                     result = run(call)
+                except ToolError as error:  # a wrapper's
+                    result = self._refuse(episode, error)
                 except Fault as error:
                     fault, result = error, Result.error("The environment broke down.")
             messages.append(texts.tool_message(call, result, step=episode.steps, index=index))
@@ -282,10 +294,7 @@ class ToolEnv(gym.Env[Observation, str]):
         except Fault:
             raise
         except ToolError as error:
-            episode.format_error |= isinstance(error, BadCall)
-            if isinstance(error, EpisodeFailed):
-                episode.wrecked = Verdict(False, reason=str(error))
-            return Result.error(texts.clip(str(error), MAX_RESULT))
+            return self._refuse(episode, error)
         except Exception as error:
             # Arguments can provoke this, so as a fault it would be a way out of a lost episode.
             # The message may hold hidden data, so only the log gets it.
@@ -293,6 +302,12 @@ class ToolEnv(gym.Env[Observation, str]):
             return Result.error(f"{call.name} failed with {type(error).__name__}.")
         episode.submitted |= tool.ends_episode
         return Result(texts.clip(content, MAX_RESULT))
+
+    def _refuse(self, episode: Episode, error: ToolError) -> Result:
+        episode.format_error |= isinstance(error, BadCall)
+        if isinstance(error, EpisodeFailed):
+            episode.wrecked = Verdict(False, reason=str(error))
+        return Result.error(texts.clip(str(error), MAX_RESULT))
 
     def _limit_reached(self, episode: Episode, hooks: list[ToolWrapper]) -> Limit | None:
         if self._max_steps is not None and episode.steps >= self._max_steps:
@@ -306,6 +321,8 @@ class ToolEnv(gym.Env[Observation, str]):
                 raise TypeError(f"verify must return og.Verdict, not {type(verdict).__name__}")
         except Fault:
             raise
+        except EpisodeFailed as error:
+            return Verdict(False, reason=str(error))
         except Exception as error:
             _log.exception("The verifier raised on task %s", task.id)
             raise Fault(f"The verifier failed: {describe(error)}", code="verifier_failed") from error
@@ -325,6 +342,18 @@ class ToolEnv(gym.Env[Observation, str]):
             if "reason" in info:
                 episode.transcript.append(("verdict", info["reason"]))
         return obs, info
+
+    def _tell_plainly(
+        self, episode: Episode, messages: list[Message], info: Info
+    ) -> tuple[Observation, Info]:
+        """An observation that needs nothing of the world or the wrappers. Images are black."""
+        assert isinstance(self.observation_space, gym.spaces.Dict)
+        obs: Observation = {
+            key: np.zeros(space.shape or (), space.dtype) for key, space in self.observation_space.items()
+        }
+        messages = texts.fit(messages)
+        obs["text"] = texts.to_text(messages)
+        return obs, {"task_id": episode.task.id, "messages": messages, **info}
 
     def _end_episode(self) -> None:
         episode, self._episode = self._episode, None
@@ -346,7 +375,7 @@ class ToolEnv(gym.Env[Observation, str]):
             )
         return TaskView(self._taskset, ids)
 
-    def _read_actions(self, actions: Sequence[Any]) -> list[Call]:
+    def _read_actions(self, task: Task, actions: Sequence[Any]) -> list[Call]:
         """A solution as single calls."""
         steps: list[Call] = []
         for action in actions:
@@ -356,7 +385,7 @@ class ToolEnv(gym.Env[Observation, str]):
             except BadCall:
                 calls = []
             if not calls or any(call.problem for call in calls):
-                raise InputError(f"This step of the task's solution is not a call: {text[:200]}")
+                raise InputError(f"This step of task {task.id}'s solution is not a call: {text[:200]}")
             steps += calls
         return steps
 
@@ -365,9 +394,14 @@ class ToolEnv(gym.Env[Observation, str]):
             raise gym.error.ResetNeeded("There is no running episode. Call reset().")
         if self._episode.solution_left is None:
             raise InputError(f"Task {self._episode.task.id} has no reference solution.")
-        if self._episode.solution_left:
-            return self._episode.solution_left[0]
-        return Call(list(self._tools())[-1])
+        tools = list(self._tools())
+        action = self._episode.solution_left[0] if self._episode.solution_left else Call(tools[-1])
+        if action.name not in tools:
+            raise InputError(
+                f"The solution of task {self._episode.task.id} calls {action.name!r}, "
+                f"but the tools are: {', '.join(tools)}."
+            )
+        return action
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from orchard_gym.core.calls import Call
+from orchard_gym.core.errors import Fault
 from orchard_gym.core.tasks import Task, Verdict
 
 
@@ -28,8 +29,13 @@ def final_info(verdict: Verdict) -> dict[str, object]:
     return {
         "is_success": bool(verdict.success),
         "progress": float(verdict.success if verdict.progress is None else verdict.progress),
-        "reason": verdict.reason or ("The task was done." if verdict.success else "The task was not done."),
+        "reason": str(verdict.reason or "")
+        or ("The task was done." if verdict.success else "The task was not done."),
     }
+
+
+def fault_info(fault: Fault) -> dict[str, object]:
+    return {"fault": fault.code, "reason": str(fault)}
 
 
 def final_reward(verdict: Verdict) -> float:

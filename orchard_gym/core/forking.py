@@ -73,6 +73,8 @@ def fork(env: AnyEnv) -> AnyEnv:
     memo[id(base._made_with)] = base._made_with
     branch = _copy(base, memo)
     try:
+        if base._episode is not None and base_of(branch)._episode is None:
+            raise ForkError(f"A copy of {type(base).__name__} loses the episode, as with EzPickle.")
         for wrapper in wrappers:
             if _is_recorder(wrapper):
                 memo[id(wrapper)] = branch

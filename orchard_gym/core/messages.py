@@ -17,7 +17,7 @@ def tool_message(call: Call, result: Result, *, step: int, index: int) -> Messag
     return {
         "role": "tool",
         "content": result.content,
-        "name": call.name[:100],
+        "name": well_formed(call.name[:100]),
         "tool_call_id": call.id or f"{_OWN_ID}{step}_{index}",
         "is_error": result.is_error,
     }

@@ -90,6 +90,8 @@ def scratch() -> Path:
                 raise PermissionError("it belongs to another user")
             _remove_abandoned(root)
             folder.mkdir(mode=0o711, exist_ok=True)
+            for made in (root, folder):
+                made.chmod(0o711)  # whatever the umask: root's sandboxes run as another user
         except OSError as error:
             message = f"The scratch folder {root} cannot be used ({error}). Set ORCHARD_SCRATCH."
             raise Fault(message, code="sandbox_unavailable") from error

@@ -1,6 +1,8 @@
 """Read task rows from JSON, JSON Lines, parquet, a folder of those, or a Hugging Face data set."""
 
 import codecs
+import difflib
+import functools
 import importlib
 import json
 import re
@@ -12,6 +14,7 @@ from typing import Any
 import pydantic
 
 from orchard_gym.core.errors import InputError, describe
+from orchard_gym.core.json_calls import unique_keys
 from orchard_gym.core.storage import is_offline
 from orchard_gym.core.tasks import SPLITS, Task, Taskset
 from orchard_gym.core.tools import explain
@@ -32,8 +35,17 @@ class Row:
     folder: Path
 
 
+@functools.lru_cache(maxsize=1024)
+def _resembled(name: str, fields: tuple[str, ...]) -> str | None:
+    return next(iter(difflib.get_close_matches(name.strip().lower(), fields, cutoff=0.85)), None)
+
+
 def plain_task(row: Row) -> Task:
-    """A row of `Task`'s own fields; others are ignored."""
+    """A row of `Task`'s own fields; others are ignored, unless they look like a slip."""
+    absent = [name for name in Task.model_fields if name not in row.fields]
+    for name in row.fields:
+        if name not in Task.model_fields and (meant := _resembled(name, tuple(absent))):
+            raise ValueError(f"{name!r} is not a field. Did you mean {meant!r}?")
     return Task(**{name: value for name, value in row.fields.items() if name in Task.model_fields})
 
 
@@ -102,7 +114,7 @@ def _read_text(file: Path) -> str:
 def _json_values(file: Path) -> Iterator[tuple[str, Any]]:
     """Each value of a file that holds lines, one array, or indented objects one after another."""
     text = _read_text(file)
-    decoder = json.JSONDecoder()
+    decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
     position, line, counted = 0, 1, 0
     while (space := _SPACE.match(text, position)) and space.end() < len(text):
         line += text.count("\n", counted, space.end())
@@ -110,8 +122,10 @@ def _json_values(file: Path) -> Iterator[tuple[str, Any]]:
         try:
             value, position = decoder.raw_decode(text, space.end())
         except json.JSONDecodeError as error:
+            found = text[error.pos : error.pos + 30].partition("\n")[0]
             raise InputError(
-                f"{file}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})."
+                f"{file}, line {error.lineno}, column {error.colno}: not valid JSON "
+                f"({error.msg.removesuffix(' at')}; found {found!r})."
             ) from None
         except (RecursionError, ValueError) as error:
             raise InputError(f"{file}, line {line}: not readable as JSON ({describe(error)}).") from None
@@ -128,26 +142,36 @@ def _import_for_datasets(module: str, purpose: str) -> Any:
         raise InputError(f"{purpose} needs an extra: pip install 'orchard-gym[datasets]'") from None
 
 
+def _without_padding(value: Any) -> Any:
+    """Arrow gives every object in a column the keys of all the others, with nulls."""
+    if isinstance(value, dict):
+        return {key: _without_padding(item) for key, item in value.items() if item is not None}
+    return [_without_padding(item) for item in value] if isinstance(value, list) else value
+
+
 def _parquet_values(file: Path) -> Iterator[tuple[str, Any]]:
     parquet = _import_for_datasets("pyarrow.parquet", f"Reading {file}")
     try:
         values = parquet.read_table(file).to_pylist()
     except ValueError as error:
         raise InputError(f"{file} is not a parquet file: {error}") from None
-    return ((f"row {number}", value) for number, value in enumerate(values, 1))
+    return ((f"row {number}", _without_padding(value)) for number, value in enumerate(values, 1))
 
 
 def _hub_rows(source: str) -> Iterator[Row]:
     datasets = _import_for_datasets("datasets", f"Reading {source}")
+    if is_offline():
+        datasets.config.HF_HUB_OFFLINE = True  # `local_files_only` would still ask the hub
     try:
-        config = datasets.DownloadConfig(local_files_only=is_offline())
-        splits = datasets.load_dataset(source.removeprefix("hf:"), download_config=config)
+        splits = datasets.load_dataset(source.removeprefix("hf:"))
     except Exception as error:
         raise InputError(f"{source} cannot be loaded: {describe(error)}") from error
+    if len(splits) > 1 and not any(_SPLIT_NAMES.get(name, name) in SPLITS for name in splits):
+        raise InputError(f"{source} has no train, dev or test split, only {', '.join(splits)}.")
     for name, values in splits.items():
         # A data set with one split, such as SWE-bench Verified, is used whole.
         labels = {"split": name} if len(splits) > 1 else {}
         if labels and _SPLIT_NAMES.get(name, name) not in SPLITS:
             continue
         for number, value in enumerate(values, 1):
-            yield _row({**value, **labels}, f"{source}, split {name}, row {number}", Path.cwd())
+            yield _row(_without_padding(value) | labels, f"{source}, split {name}, row {number}", Path.cwd())

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, overload
 import pydantic
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.json_calls import to_call
 
 SPLITS = ("train", "dev", "test")
 ALL = "all"
@@ -26,8 +27,17 @@ def _from_json_text(value: Any) -> Any:
     return value
 
 
+def _check_calls(actions: list[Any]) -> list[Any]:
+    """A near miss that is no call would fail for that reason alone, and so prove nothing."""
+    for number, action in enumerate(actions, 1):
+        is_call = isinstance(action, dict) and not action.keys() & {"role", "tool_calls"}
+        if is_call and (problem := to_call(action).problem):
+            raise ValueError(f"step {number} is not a call. {problem.removesuffix('.')}")
+    return actions
+
+
 JsonText = pydantic.BeforeValidator(_from_json_text)
-Actions = Annotated[list[dict[str, Any] | str], JsonText]
+Actions = Annotated[list[dict[str, Any] | str], JsonText, pydantic.AfterValidator(_check_calls)]
 
 
 class Task(pydantic.BaseModel):
@@ -111,6 +121,8 @@ class Taskset(Sequence[Task]):
         self.name = name
         self._tasks: dict[str, Task] = {}
         for task in tasks:
+            if not isinstance(task, Task):
+                raise InputError(f"Taskset {name}: expected og.Task objects, not {type(task).__name__}.")
             if self._tasks.setdefault(task.id, task) is not task:
                 raise InputError(f"Taskset {name}: two tasks have the id {task.id!r}.")
         unsplit = [task.id for task in self._tasks.values() if task.split is None]

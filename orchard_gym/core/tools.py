@@ -6,15 +6,17 @@ import inspect
 import json
 import typing
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Annotated, Any, TypeVar, overload
 
 import docstring_parser
+import numpy as np
 import pydantic
 import pydantic_core
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from orchard_gym.core.errors import ToolError
-from orchard_gym.core.parsing import decode_json
+from orchard_gym.core.json_calls import decode_json
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,7 +56,8 @@ class Tool:
         for number, parameter in enumerate(self._parameters):
             default = ... if parameter.default is parameter.empty else parameter.default
             hint = hints.get(parameter.name, Any)
-            fields[f"field_{number}"] = (hint, pydantic.Field(default, alias=parameter.name))
+            field = default if isinstance(default, FieldInfo) else pydantic.Field(default)
+            fields[f"field_{number}"] = (Annotated[hint, pydantic.Field(alias=parameter.name)], field)
         return pydantic.create_model(self.name, __config__=pydantic.ConfigDict(extra="forbid"), **fields)
 
     @functools.cached_property
@@ -123,7 +126,14 @@ def to_text(value: object) -> str:
     """A tool's return value as the agent reads it."""
     if isinstance(value, str):
         return value
-    return "Done." if value is None else pydantic_core.to_json(value, fallback=str).decode()
+    return "Done." if value is None else _to_json(value)
+
+
+def _to_json(value: object) -> str:
+    def plain(item: Any) -> Any:
+        return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
+
+    return pydantic_core.to_json(value, fallback=plain).decode()
 
 
 @overload
