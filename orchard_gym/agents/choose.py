@@ -16,7 +16,7 @@ def choose_agent(agent: Any, *, model: str | None, base_url: str | None, model_a
     if agent == "react":
         if not model:
             raise InputError("The react agent needs a model. Name one with --model.")
-        return ReAct(model, base_url=base_url, **model_args)
+        return ReAct(model, base_url, model_args)
     if model or base_url or model_args:
         raise InputError("A model, a base URL and model arguments are for the react agent only.")
     if isinstance(agent, str):

@@ -1,6 +1,7 @@
 """The `react` agent: a language model in a loop with the env's tools."""
 
 import json
+import re
 from typing import Any, Literal
 
 import pydantic
@@ -12,9 +13,12 @@ from orchard_gym.core.functions import get_system_prompt, get_tools
 from orchard_gym.core.messages import Message, clip, to_messages, well_formed
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.core.tools import explain
-from orchard_gym.models.client import ContextFull, ModelClient
+from orchard_gym.models.client import Completion, ContextFull, ModelClient, UnreadableCall
+
+CONNECTION_ARGS = ("api_key_env", "retries", "timeout")  # these fix no result
 
 _SHORTEST_RESULT = 400
+_UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # a format error in every env
 
 
 class _Options(pydantic.BaseModel):
@@ -32,16 +36,16 @@ class _Options(pydantic.BaseModel):
 
 
 class ReAct:
-    def __init__(self, model: str, *, base_url: str | None = None, **model_args: Any) -> None:
+    def __init__(self, model: str, base_url: str | None, model_args: dict[str, Any]) -> None:
         try:
-            self._options = options = _Options(**model_args)
+            self._options = options = _Options.model_validate(model_args)
         except pydantic.ValidationError as error:
             raise InputError(f"Bad model argument: {explain(error)}.") from None
         request = options.model_extra or {}
         if "api_key" in request:
             raise InputError("Keys are not arguments. Put it in a variable, and name that with api_key_env.")
-        if "stream" in request:
-            raise InputError("The react agent does not stream; leave out the model argument `stream`.")
+        if taken := sorted(request.keys() & {"model", "base_url", "messages", "tools", "stream"}):
+            raise InputError(f"The react agent sets `{taken[0]}` itself; leave out that model argument.")
         self._client = ModelClient(
             model,
             base_url=base_url,
@@ -62,7 +66,7 @@ class ReAct:
         self._dropped = 0
 
     def __call__(self, obs: Observation, info: Info) -> str:
-        self._turns[-1] += to_messages(obs, info)
+        self._turns[-1] += _with_every_answer(self._turns[-1][0], to_messages(obs, info))
         if "image" in obs:
             self._forget_old_images()
         while True:
@@ -71,8 +75,12 @@ class ReAct:
                     [message for turn in self._turns for message in turn], self._tools
                 )
                 break
+            except UnreadableCall as error:
+                message = {"role": "assistant", "content": _UNREADABLE}
+                completion = Completion(message, {"unreadable": str(error)})
+                break
             except ContextFull as error:
-                if len(self._turns) == 1 and not self._dropped:
+                if len(self._turns) == 1:
                     raise Fault(
                         f"The task alone overfills the model's context. {error}", code="model_failed"
                     ) from None
@@ -113,14 +121,23 @@ class ReAct:
             del self._turns[1 : 1 + count]
             self._dropped += count
             return True
-        long = [
-            message
-            for message in self._turns[-1]
-            if isinstance(message.get("content"), str) and len(message["content"]) > _SHORTEST_RESULT
-        ]
-        for message in long:
-            message["content"] = clip(message["content"], len(message["content"]) // 2)
+        texts: list[tuple[Message, str]] = []
+        for message in self._turns[-1]:
+            if isinstance(content := message["content"], list):
+                texts += [(part, "text") for part in content if "text" in part]
+            else:
+                texts.append((message, "content"))
+        long = [(holder, key) for holder, key in texts if len(holder[key]) > _SHORTEST_RESULT]
+        for holder, key in long:
+            holder[key] = clip(holder[key], len(holder[key]) // 2)
         return bool(long)
+
+
+def _with_every_answer(reply: Message, news: list[Message]) -> list[Message]:
+    """Servers want an answer to each call, also where the env refused the action as a whole."""
+    answered = {message.get("tool_call_id") for message in news}
+    ids = [call["id"] for call in reply.get("tool_calls", ()) if call["id"] not in answered]
+    return [{"role": "tool", "tool_call_id": id, "content": "Not run."} for id in ids] + news
 
 
 def _with_call_ids(message: Message, turn: int) -> Message:
@@ -131,26 +148,29 @@ def _with_call_ids(message: Message, turn: int) -> Message:
     return message | {
         "tool_calls": [
             {"type": "function", **entry, "function": entry.get("function") or {}}
-            | {"id": str(entry.get("id") or f"call_{turn}_{number}")}
+            | {"id": well_formed(str(entry.get("id") or f"call_{turn}_{number}"))}
             for number, entry in enumerate(calls)
         ]
     }
 
 
 def _for_history(message: Message) -> Message:
-    """Servers refuse a history that holds broken JSON, and the model's own slip would become a fault."""
+    """Servers refuse a history with broken JSON or odd names, which would make a model's slip a fault."""
 
     def sendable(function: dict[str, Any]) -> dict[str, Any]:
         arguments = function.get("arguments")
         try:
             arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+            arguments = arguments if isinstance(arguments, dict) else {}
+            text = json.dumps(arguments, ensure_ascii=False, allow_nan=False)
         except (ValueError, RecursionError):
-            arguments = None
-        text = json.dumps(arguments if isinstance(arguments, dict) else {}, ensure_ascii=False)
-        return {"name": function.get("name") or "unreadable", "arguments": well_formed(text)}
+            text = "{}"
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", str(function.get("name") or "unreadable"))[:64]
+        return {"name": name, "arguments": well_formed(text)}
 
-    content = message.get("content", "")
-    history = message | {"content": well_formed(content) if isinstance(content, str) else content}
+    history = {"content": ""} | {
+        name: well_formed(value) if isinstance(value, str) else value for name, value in message.items()
+    }
     if isinstance(calls := message.get("tool_calls"), list):
         history["tool_calls"] = [entry | {"function": sendable(entry["function"])} for entry in calls]
     return history

@@ -1,5 +1,6 @@
 """The `orchard-gym` command."""
 
+import io
 import os
 import sys
 
@@ -25,8 +26,17 @@ app.command("doctor")(doctor.doctor)
 
 def main() -> None:
     sys.path.append(os.getcwd())  # for module:Class; last, so that it cannot shadow a library
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="orchard-gym")
+        sys.exit(int(app(prog_name="orchard-gym", standalone_mode=False) or 0))
     except (InputError, Fault, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        # A usage error. Its class is click's or Typer's private copy, depending on Typer's version.
+        if not hasattr(error, "format_message"):
+            raise
+        message = error.format_message()
+        print(message if message.startswith("Usage:") else f"Error: {printable(message)}", file=sys.stderr)
+        sys.exit(2)

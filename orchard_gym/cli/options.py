@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from orchard_gym.cli.output import keep_stdout_for_json
 from orchard_gym.core.errors import InputError
 
 Env = Annotated[str, typer.Argument(help="An env id, swe, or module:Class.", metavar="ENV")]
@@ -17,7 +18,11 @@ Concurrency = Annotated[int, typer.Option(help="Episodes at a time.")]
 EnvArgs = Annotated[
     list[str] | None, typer.Option("--env-arg", metavar="K=V", help="For the env; V may be JSON.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.", callback=keep_stdout_for_json)]
+JsonLines = Annotated[
+    bool,
+    typer.Option("--jsonl", help="Print a JSON object a line, for a trainer.", callback=keep_stdout_for_json),
+]
 
 
 def key_values(pairs: list[str] | None) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """Print results for people. Every cell is plain text, whatever a task or an agent put in it."""
 
+import functools
 import json
+import os
+import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -16,8 +19,23 @@ def say(text: str) -> None:
     print(printable(text))
 
 
+@functools.cache
+def _json_stream() -> TextIO:
+    sys.stdout.flush()
+    stream = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    return stream
+
+
+def keep_stdout_for_json(wanted: bool) -> bool:
+    """From now on, what an env, an agent or a child process prints goes to stderr."""
+    if wanted:
+        _json_stream()
+    return wanted
+
+
 def print_json(content: dict[str, Any]) -> None:
-    print(json.dumps(content))
+    print(json.dumps(content), file=_json_stream(), flush=True)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

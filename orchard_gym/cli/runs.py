@@ -93,6 +93,8 @@ def audit(
             output.say(f"{failure['task_id']} ({failure['check']}): {failure['detail']}")
         if report["without_solution"]:
             output.say(f"No reference solution: {', '.join(report['without_solution'])}")
+        if not report["repeated_in_new_process"]:
+            output.say("A new process could not make the env, so episodes were repeated in this one.")
         bad = len({failure["task_id"] for failure in report["failures"]})
         output.say(f"{report['tasks'] - bad} of {report['tasks']} tasks pass.")
     raise typer.Exit(not report["passed"])

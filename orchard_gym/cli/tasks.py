@@ -35,9 +35,7 @@ def list_tasks(
     split: options.Split = None,
     limit: options.Limit = None,
     env_arg: options.EnvArgs = None,
-    jsonl: Annotated[
-        bool, typer.Option("--jsonl", help="Print a JSON object a line, for a trainer.")
-    ] = False,
+    jsonl: options.JsonLines = False,
     as_json: options.Json = False,
 ) -> None:
     """List a taskset's tasks."""

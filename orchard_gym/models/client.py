@@ -14,10 +14,20 @@ _CONTEXT_FULL = re.compile(
     r"|`inputs` tokens|exceeds the maximum (number of tokens|allowed length)|request entity too large",
     re.IGNORECASE,
 )
+# llama.cpp, Ollama and Groq answer with an error where the model wrote a call that they cannot parse.
+_UNREADABLE_CALL = re.compile(
+    r"failed to parse (tool call|input)|does not match the expected \S+ format|error parsing tool call"
+    r"|tool_use_failed",
+    re.IGNORECASE,
+)
 
 
 class ContextFull(Exception):
     """The conversation is longer than the model can read."""
+
+
+class UnreadableCall(Exception):
+    """The model wrote a call that its server could not parse."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +62,20 @@ class ModelClient:
         base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         if base_url and not base_url.startswith(("http://", "https://")):
             raise InputError("The base URL must start with http:// or https://.")
-        self._key = os.environ.get(api_key_env, "")
+        self._key = os.environ.get(api_key_env, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):  # the HTTP library's error would quote it
+            raise InputError(f"{api_key_env} holds characters that no key has.")
         if not self._key and not base_url:
             raise InputError(f"Set {api_key_env}, or give the base URL of a server that needs no key.")
         self._model = model
         self._retries = retries
         self._request = request
-        self._client = openai.OpenAI(
-            base_url=base_url, api_key=self._key or "none", max_retries=retries, timeout=timeout
-        )
+        try:
+            self._client = openai.OpenAI(
+                base_url=base_url, api_key=self._key or "none", max_retries=retries, timeout=timeout
+            )
+        except Exception as error:  # the type depends on the SDK's HTTP library
+            raise InputError(f"The base URL or the proxy cannot be used: {error}") from None
 
     def complete(self, messages: list[Any], tools: list[Any]) -> Completion:
         # The SDK retries on status codes. Some gateways answer 200 with an error or with nothing.
@@ -70,10 +85,8 @@ class ModelClient:
             try:
                 return _completion(response.json())
             except (ValueError, LookupError, TypeError, AttributeError):
-                continue
-        raise Fault(
-            f"The model's reply is no chat completion: {self._hide_key(response.text)}", code="model_failed"
-        )
+                self._raise_if_the_models_doing(response)
+        raise Fault(f"The model's reply is no chat completion. {self._quote(response)}", code="model_failed")
 
     def _post(self, messages: list[Any], tools: list[Any]) -> Any:
         import openai
@@ -83,9 +96,8 @@ class ModelClient:
             create = self._client.chat.completions.with_raw_response.create
             return create(model=self._model, messages=messages, extra_body=body).http_response
         except openai.APIStatusError as error:
-            said = f"HTTP {error.status_code}: {self._hide_key(error.response.text)}"
-            if error.status_code == 413 or (error.status_code != 429 and _CONTEXT_FULL.search(said)):
-                raise ContextFull(said) from None
+            self._raise_if_the_models_doing(error.response)
+            said = self._quote(error.response)
             if error.status_code in (401, 403, 404):
                 raise InputError(f"The server refuses the key, the model or the URL. {said}") from None
             raise Fault(f"The model failed. {said}", code="model_failed") from None
@@ -93,8 +105,22 @@ class ModelClient:
             cause = self._hide_key(str(error.__cause__ or error))
             raise Fault(f"The model's server cannot be reached: {cause}", code="model_failed") from None
 
+    def _raise_if_the_models_doing(self, response: Any) -> None:
+        if response.status_code == 429:
+            return
+        if _UNREADABLE_CALL.search(response.text):
+            raise UnreadableCall(self._quote(response)) from None
+        if response.status_code == 413 or _CONTEXT_FULL.search(response.text):
+            raise ContextFull(self._quote(response)) from None
+
+    def _quote(self, response: Any) -> str:
+        return f"HTTP {response.status_code}: {self._hide_key(response.text)}"
+
     def _hide_key(self, text: str) -> str:
-        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:500]
+        if key := re.escape(self._key):
+            # A short placeholder, such as "x", also occurs inside words.
+            text = re.sub(key if len(self._key) >= 8 else rf"(?<!\w){key}(?!\w)", "[key]", text)
+        return " ".join(text.split())[:500]
 
 
 def _completion(reply: dict[str, Any]) -> Completion:

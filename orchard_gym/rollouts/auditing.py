@@ -12,7 +12,7 @@ from typing import Any
 
 from orchard_gym.agents.protocol import FINISH, Agent
 from orchard_gym.agents.scripted import Script
-from orchard_gym.core import progress
+from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault, ForkError, InputError
 from orchard_gym.core.forking import fork
 from orchard_gym.core.functions import base_of, oracle_action
@@ -90,13 +90,7 @@ class _TaskAudit:
                 return oracle_action(self.env) if step < 10 * length + 100 else FINISH
 
             self.trace = trace = self._play(oracle)
-            outcome = f"ends in a fault ({trace.fault})" if trace.fault else f"earns {trace.reward:g}"
-            self.results.append(
-                (
-                    "solution",
-                    None if trace.is_success else f"the reference solution {outcome}: {trace.reason}",
-                )
-            )
+            self.results.append(("solution", _solution_problem(trace, nothing)))
             for step, branch in {} if trace.fault or nothing.fault else branches.items():
                 # The first branch does nothing, which shows that the parent's work did not reach it.
                 expected = trace.steps[step:] if step else nothing.steps
@@ -112,6 +106,16 @@ class _TaskAudit:
             expected, steps, text=base_of(branch)._text_repeats, first=start + 1
         )
         return detail and f"a fork after {start} steps went another way, at {detail}"
+
+
+def _solution_problem(trace: Trace, nothing: Trace) -> str | None:
+    if trace.fault:
+        return f"the reference solution ends in a fault ({trace.fault}): {trace.reason}"
+    if not trace.is_success:
+        return f"the reference solution earns {trace.reward:g}: {trace.reason}"
+    if trace.reward <= nothing.reward and not (nothing.is_success or nothing.fault):
+        return f"the reference solution earns {trace.reward:g}, no more than doing nothing"
+    return None
 
 
 def audit(
@@ -132,7 +136,7 @@ def audit(
     def check_task(env: AnyEnv, task_id: str) -> _TaskAudit:
         return _TaskAudit(env, recorder, task_id, episode_seed(seed, task_id, 0)).run()
 
-    with tempfile.TemporaryDirectory(prefix="orchard-audit-") as folder:
+    with tempfile.TemporaryDirectory(prefix="audit-", dir=storage.scratch()) as folder:
         episodes = Path(folder, "episodes.jsonl")
         with (
             episodes.open("wb") as file,

@@ -1,13 +1,17 @@
 """How to make an env again: in another thread from objects, or in another process from a trace."""
 
+import contextlib
+import importlib
 import inspect
 import json
 import os
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium as gym
 
+from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.functions import base_of
 from orchard_gym.core.loading import load_object, name_of
@@ -30,18 +34,27 @@ class EnvRecipe:
     @classmethod
     def of(cls, env: EnvLike, kwargs: dict[str, Any], *, default_split: str) -> "EnvRecipe":
         """From an id, a short name, `module:Class`, a class, or an env to take after."""
-        if isinstance(env, gym.Env):
-            recipe = cls._of_instance(env)
-        else:
-            recipe = cls(_entry(env) if isinstance(env, str) else env, {})
+        recipe = cls._of_instance(env) if isinstance(env, gym.Env) else cls(_entry(env), {})
         kwargs = recipe.kwargs | kwargs
         if "split" not in kwargs and _takes_split(recipe.entry):
             kwargs["split"] = default_split
-        # A trace is replayed from any folder.
-        taskset = kwargs.get("taskset")
-        if isinstance(taskset, os.PathLike) or (isinstance(taskset, str) and _is_path(taskset)):
-            kwargs["taskset"] = os.path.abspath(taskset)
-        return replace(recipe, kwargs=kwargs)
+        recipe = replace(recipe, kwargs=kwargs)
+        if recipe._taskset_is_a_path():  # a trace is replayed from any folder
+            path = os.path.abspath(os.path.expanduser(kwargs["taskset"]))
+            return replace(recipe, kwargs=kwargs | {"taskset": path})
+        return recipe
+
+    def _taskset_is_a_path(self) -> bool:
+        taskset = self.kwargs.get("taskset")
+        if not isinstance(taskset, str):
+            return isinstance(taskset, os.PathLike)
+        if not os.path.exists(taskset) or re.fullmatch(r"[\w-]+-v\d+", taskset):
+            return False
+        if "." in taskset or os.sep in taskset:
+            return True
+        # A built-in name wins over a folder that is called the same, and loads as `NAME-vN`.
+        with contextlib.closing(self.make()) as env:
+            return base_of(env)._taskset.name == os.path.basename(os.path.realpath(taskset))
 
     @classmethod
     def _of_instance(cls, env: AnyEnv) -> "EnvRecipe":
@@ -65,9 +78,9 @@ class EnvRecipe:
         if NOT_STORED in json.dumps(stored):
             raise InputError("The env was made with an object or a key, which a trace does not store.")
         try:
-            wrappers = [(load_object(entry["entry_point"]), entry["kwargs"]) for entry in stored["wrappers"]]
+            wrappers = [(_wrapper(entry["entry_point"]), entry["kwargs"]) for entry in stored["wrappers"]]
             return cls(_entry(stored["id"]), stored["kwargs"], tuple(stored.get("args", ())), wrappers)
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"The trace's `env` is malformed: {error!r}") from None
 
     def to_json(self) -> dict[str, Any]:
@@ -91,7 +104,7 @@ class EnvRecipe:
             raise InputError(
                 f"The env cannot be made: {str(error).partition(' was raised from')[0]}"
             ) from error
-        except gym.error.Error as error:
+        except (gym.error.Error, ImportError) as error:
             raise InputError(f"The env cannot be made: {error}") from error
         base_of(env)
         return self.wrap(env)
@@ -102,24 +115,43 @@ class EnvRecipe:
         return env
 
 
-def _entry(name: str) -> str | type:
-    name = _SHORT_NAMES.get(name, name)
-    module, _, attribute = name.rpartition(":")
-    if module and all(part.isidentifier() for part in attribute.split(".")):
-        return load_object(name)  # type: ignore[no-any-return]
-    if not module and name not in gym.registry:
-        known = ", ".join([*_SHORT_NAMES, *_SHORT_NAMES.values()])
-        raise InputError(f"There is no env {name!r}. Use {known}, another registered id, or module:Class.")
-    return name
+def _entry(env: object) -> str | type:
+    """Only an env's id or class, because a trace from anywhere says what to call, and with what."""
+    entry = env
+    if isinstance(env, str):
+        name = _SHORT_NAMES.get(env, env)
+        module, _, attribute = name.rpartition(":")
+        if not module and name not in gym.registry:
+            known = ", ".join([*_SHORT_NAMES, *_SHORT_NAMES.values()])
+            raise InputError(
+                f"There is no env {name!r}. Use {known}, another registered id, or module:Class."
+            )
+        if not module or not all(part.isidentifier() for part in attribute.split(".")):
+            return name
+        entry = load_object(name)
+    if not (inspect.isclass(entry) and issubclass(entry, ToolEnv)):
+        raise InputError(f"{env!r} is neither an env id nor a subclass of og.ToolEnv.")
+    return entry
+
+
+def _wrapper(name: str) -> type:
+    kind = load_object(name)
+    if not (inspect.isclass(kind) and issubclass(kind, gym.Wrapper)):
+        raise InputError(f"{name!r} is no subclass of gymnasium.Wrapper.")
+    return kind
 
 
 def _takes_split(entry: str | type) -> bool:
+    """Whether the env has a `split` that its registration leaves open."""
+    maker: Any = entry
     if isinstance(entry, str):
-        return True
-    parameters = inspect.signature(entry.__init__ if inspect.isclass(entry) else entry).parameters
+        module, _, name = entry.rpartition(":")
+        if module:
+            with contextlib.suppress(ImportError):  # `make` reports it
+                importlib.import_module(module)  # registers the id
+        spec = gym.registry.get(name)
+        if spec is None or spec.entry_point is None or "split" in spec.kwargs:
+            return False
+        maker = load_object(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    parameters = inspect.signature(maker.__init__ if inspect.isclass(maker) else maker).parameters
     return "split" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-
-
-def _is_path(taskset: str) -> bool:
-    """A bare word may be a built-in name, which wins over a folder that happens to be called the same."""
-    return ("." in taskset or os.sep in taskset) and os.path.exists(taskset)

@@ -9,6 +9,7 @@ from typing import Any
 
 from orchard_gym.agents.choose import choose_agent
 from orchard_gym.agents.protocol import Agent
+from orchard_gym.agents.react import CONNECTION_ARGS
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import get_tasks
@@ -65,13 +66,17 @@ def evaluate(
     """
     check_count("repeats", repeats)
     check_count("concurrency", concurrency)
+    if type(seed) is not int:
+        raise InputError(f"seed must be a whole number, not {seed!r}.")
     recipe = EnvRecipe.of(env, env_kwargs, default_split="test")
     policy = choose_agent(agent, model=model, base_url=base_url, model_args=model_args or {})
     tasks = select_tasks(recipe, limit)
     task_ids = _take_shard(tasks.ids, shard)
     about_agent = {"name": agent if isinstance(agent, str) else name_of(agent)}
-    about_agent |= storable({"model": model, "model_args": model_args or {}}) if model else {}
-    # What fixes the results. A server's address and the concurrency may change between attempts.
+    if model:
+        fixed = {name: value for name, value in (model_args or {}).items() if name not in CONNECTION_ARGS}
+        about_agent |= storable({"model": model, "model_args": fixed})
+    # What fixes the results. The connection to a model and the concurrency may change between attempts.
     settings = {
         "env": recipe.to_json(),
         "agent": about_agent,

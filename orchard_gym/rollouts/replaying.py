@@ -11,6 +11,7 @@ from typing import Any
 from orchard_gym.agents.protocol import FINISH
 from orchard_gym.agents.scripted import Script
 from orchard_gym.core import progress
+from orchard_gym.core.errors import InputError
 from orchard_gym.core.functions import base_of
 from orchard_gym.core.messages import clip
 from orchard_gym.core.seam import AnyEnv
@@ -18,7 +19,7 @@ from orchard_gym.rollouts.env_recipe import EnvRecipe
 from orchard_gym.rollouts.episodes import Recorder
 from orchard_gym.rollouts.workers import run_jobs
 from orchard_gym.traces.folder import read_traces
-from orchard_gym.traces.format import Seen, Step, Trace
+from orchard_gym.traces.format import Seen, Step, Trace, as_stored
 
 # Prose for people, and the wall-clock time that RecordEpisodeStatistics adds.
 _MAY_DIFFER = ("reason", "episode")
@@ -59,11 +60,19 @@ def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
     if trace.fault or trace.start is None:
         return result | {"result": "skipped"}
     base = base_of(env)
-    if base._taskset.get(trace.task_id).digest != trace.task_digest:
+    try:
+        task = base._taskset.get(trace.task_id)
+    except InputError as error:
+        return result | {"result": "different", "detail": str(error)}
+    if task.digest != trace.task_digest:
         return result | {"result": "different", "detail": "the task has changed since it was recorded"}
     again = Recorder(trace.env).play(env, Script(actions_of(trace.steps)), trace.task_id, trace.seed)
     if again.fault or again.start is None:
         return result | {"result": "fault", "detail": again.reason}
+    for name in ("system_prompt", "tools"):
+        if (was := as_stored(getattr(trace, name))) != (now := as_stored(getattr(again, name))):
+            detail: str | None = f"{name} was {_short(was)} and is now {_short(now)}"
+            return result | {"result": "different", "detail": detail}
     old, new = [trace.start, *trace.steps], [again.start, *again.steps]
     if detail := first_difference(old, new, text=base._text_repeats):
         return result | {"result": "different", "detail": detail}

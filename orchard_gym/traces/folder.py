@@ -87,6 +87,9 @@ class RunFolder:
         except ValueError as error:
             raise InputError(f"{file} is not valid JSON: {error}") from None
         check_version(stored, str(file))
+        if stored != settings and not (self._episodes.exists() and self._episodes.stat().st_size):
+            # A start that a typo stopped leaves nothing to protect.
+            _write_json(file, stored := settings)
         for name, value in settings.items():
             if stored.get(name) != value:
                 raise InputError(
@@ -94,6 +97,9 @@ class RunFolder:
                     f"not {json.dumps(value)}. Choose another folder."
                 )
         self._episodes.touch()
+        for name in (f".{EPISODES}", f".{SETTINGS}", f".{SUMMARY}", f"{IMAGES}/.*.png"):
+            for left_by_a_kill in self.path.glob(f"{name}.*.part"):
+                left_by_a_kill.unlink()
 
     def resume(self, *, drop_faults: bool) -> Iterator[Trace]:
         """The episodes so far. Once all are read, the file is ready for more."""

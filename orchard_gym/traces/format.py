@@ -1,9 +1,11 @@
 """One episode as it is stored: enough to replay it and to train on it. docs/traces.md describes it."""
 
 import json
+import os
 import re
 from typing import Any
 
+import numpy as np
 import pydantic
 
 from orchard_gym.core.errors import InputError
@@ -15,7 +17,7 @@ NOT_STORED = "<not stored>"
 _SECRET_NAME = re.compile(
     r"(api|access|private)[_-]?key|secret|password|authorization|(^|[_-])token$", re.IGNORECASE
 )
-_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+@")
 
 
 class _Record(pydantic.BaseModel):
@@ -109,10 +111,13 @@ def storable(value: Any) -> Any:
         }
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]
-    if isinstance(value, str):
-        return _URL_PASSWORD.sub("", value)
+    if isinstance(value, str | os.PathLike):
+        return _URL_PASSWORD.sub("", os.fsdecode(value))
+    if isinstance(value, np.generic):
+        return storable(value.item())
     return value if value is None or isinstance(value, int | float) else NOT_STORED
 
 
 def _is_secret(name: str, value: Any) -> bool:
-    return isinstance(value, str) and bool(_SECRET_NAME.search(name)) and not name.endswith("_env")
+    holds_text = isinstance(value, str | list | tuple | dict)
+    return holds_text and bool(_SECRET_NAME.search(name)) and not name.endswith("_env")

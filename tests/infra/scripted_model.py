@@ -1,8 +1,11 @@
 """An OpenAI-compatible server that gives scripted replies, to force errors and exact turns."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANGS_UP = None, None
 
 
 def says(content=None, calls=(), **extra):
@@ -36,8 +39,10 @@ def history_problem(messages):
             break
         for call in message.get("tool_calls") or ():
             waiting.append(call["id"])
+            if not re.fullmatch(r"[\w-]{1,64}", call["function"]["name"], re.ASCII):
+                return "a function's name must be a plain word"
             try:
-                json.loads(call["function"]["arguments"])
+                json.dumps(json.loads(call["function"]["arguments"]), allow_nan=False)
             except ValueError:
                 return "arguments must be JSON"
     return waiting and "a tool call has no answer"
@@ -63,6 +68,8 @@ class Handler(BaseHTTPRequestHandler):
             status, body = fails(400, problem)
         else:
             status, body = replies(request) if callable(replies) else replies.pop(0)
+        if status is None:
+            return
         data = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
