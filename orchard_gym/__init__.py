@@ -72,4 +72,5 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-gymnasium.register("Orchard/SWE-v0", entry_point="orchard_gym.envs.swe.env:SWEEnv")
+# Gymnasium 1.4's passive checker crashes in `step` if the first `reset` raised, as it does on a fault.
+gymnasium.register("Orchard/SWE-v0", entry_point="orchard_gym.envs.swe.env:SWEEnv", disable_env_checker=True)

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import json
+import secrets
 import subprocess
 import sys
 import time
@@ -107,6 +108,11 @@ def wait_until(condition, seconds=30):
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
+
+
+def unique_sleep():
+    """A number of seconds that marks one `sleep` process."""
+    return str(10**7 + secrets.randbelow(10**7))
 
 
 def pids_running(word):

@@ -50,7 +50,10 @@ class _TaskAudit:
         cheats = base._known_cheats(task)
         self.trace = nothing = self._must_fail("nothing", "doing nothing", [])
         if (solution := base._solution(task)) is not None:
-            self._check_solution(len(solution), nothing)
+            try:
+                self._check_solution(len(solution), nothing)
+            except InputError as error:
+                self.results.append(("solution", str(error)))
         for number, actions in enumerate(task.near_misses, 1):
             self._must_fail("near_miss", f"near miss {number}", actions)
         for name, actions in cheats.items():
@@ -72,6 +75,8 @@ class _TaskAudit:
             problem = f"{name} earns {trace.reward:g}" + (
                 " and counts as a success" if trace.is_success else ""
             )
+        elif misread := [step for step in trace.steps if step.info.get("format_error")]:
+            problem = f"{name} shows nothing, since it cannot be run: {misread[0].messages[0]['content']}"
         self.results.append((check, problem))
         return trace
 

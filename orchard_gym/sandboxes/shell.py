@@ -206,7 +206,9 @@ class ShellSandbox(ABC):
         directory, _, exports = self._state.partition(b"\0")
         return b"__og_dir=%s __og_state=%s;" % (
             _quote(directory.removesuffix(b"\n")),
-            _quote(b'cd "$__og_dir"; __og_dir=$PWD; unset OLDPWD; export OLDPWD\n' + exports + b"\nPWD=$__og_dir"),
+            _quote(
+                b'cd "$__og_dir"; __og_dir=$PWD; unset OLDPWD; export OLDPWD\n' + exports + b"\nPWD=$__og_dir"
+            ),
         )
 
     def _line(self, code: bytes) -> None:

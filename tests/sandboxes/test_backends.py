@@ -2,7 +2,6 @@
 
 import os
 import random
-import secrets
 import socket
 import threading
 
@@ -10,13 +9,9 @@ import pytest
 
 import orchard_gym as og
 from orchard_gym.sandboxes import CommandResult, Limits
-from tests.helpers import pids_running, wait_until
+from tests.helpers import pids_running, unique_sleep, wait_until
 
 MiB = 2**20
-
-
-def unique_sleep():
-    return str(10**8 + secrets.randbelow(10**8))
 
 
 def test_output_and_exit_code(sandbox):

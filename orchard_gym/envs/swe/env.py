@@ -37,7 +37,8 @@ Resolve it by changing the source code, then call `submit`.
 stops a command after {timeout:g} seconds, and cuts the middle of output over 16 kB.
 - The project and its test runner are installed: `python` is the right interpreter.
 - Your changes, committed or not, are checked by hidden tests in a fresh copy of the repository. \
-Files that .gitignore covers are left out, and so are changes to tests and to their configuration.\
+Files that .gitignore covers are left out, and so are changes to tests and to their configuration. \
+A test that asserts the very behaviour that the issue asks to change does not count against you.\
 """
 
 Line = Annotated[int, pydantic.Field(ge=1)]

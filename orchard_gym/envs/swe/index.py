@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 _DEFAULT_INDEX = "https://pypi.org/simple/"
 _ATTEMPTS = 3
+# Named here because many mirrors do not say which Python a release needs.
+_PIP = "25.3"
+_LAST_PIP: dict[tuple[int, ...], str] = {(3, 5): "20.3.4", (3, 6): "21.3.1", (3, 7): "24.0", (3, 8): "25.0.1"}
 
 
 def pip_settings() -> dict[str, str]:
@@ -76,8 +79,8 @@ def sandbox_variables() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _finder(python: tuple[int, ...] | None = None) -> Iterator["PackageFinder"]:
-    from unearth import PackageFinder, TargetPython
+def _finder() -> Iterator["PackageFinder"]:
+    from unearth import PackageFinder
     from unearth.auth import MultiDomainBasicAuth
     from unearth.fetchers import PyPIClient
 
@@ -98,8 +101,7 @@ def _finder(python: tuple[int, ...] | None = None) -> Iterator["PackageFinder"]:
         finder = PackageFinder(
             session,  # type: ignore[arg-type]
             trusted_hosts=trusted,
-            target_python=TargetPython(py_ver=python),
-            ignore_compatibility=python is None,
+            ignore_compatibility=True,
         )
         finder.sources.clear()
         for url in indexes:
@@ -124,11 +126,11 @@ def _save(finder: "PackageFinder", link: "Link", target: Path) -> str:
     return digest.hexdigest()
 
 
-def _download(requirement: str, suffix: str, sha256: str | None, python: tuple[int, ...] | None) -> Path:
+def _download(requirement: str, suffix: str, sha256: str | None) -> Path:
     def attempt(target: Path) -> str:
         problem = "the index does not answer, or does not offer it"
-        with _finder(python) as finder:
-            for package in finder.find_matches(requirement, allow_yanked=sha256 is not None):
+        with _finder() as finder:
+            for package in finder.find_matches(requirement, allow_yanked=True):
                 if package.link.filename.endswith(suffix):
                     if (found := _save(finder, package.link, target)) == (sha256 or found):
                         return ""
@@ -148,7 +150,7 @@ def _download(requirement: str, suffix: str, sha256: str | None, python: tuple[i
                 problem = describe(error)
         raise Fault(f"{requirement} cannot be downloaded: {problem}.", code="download_failed")
 
-    key = sha256 or storage.digest_of(requirement, python)
+    key = sha256 or storage.digest_of(requirement)
     return storage.cached("downloads", key, fetch) / f"file{suffix}"
 
 
@@ -162,13 +164,13 @@ def require_online(what: str) -> None:
 
 
 def sdist(release: Distribution) -> Path:
-    return _download(f"{release.name}=={release.version}", ".tar.gz", release.sha256, None)
+    return _download(f"{release.name}=={release.version}", ".tar.gz", release.sha256)
 
 
 def wheel(release: Distribution) -> Path:
-    return _download(f"{release.name}=={release.version}", "-any.whl", release.sha256, None)
+    return _download(f"{release.name}=={release.version}", "-any.whl", release.sha256)
 
 
 def pip_wheel(python: tuple[int, ...]) -> Path:
-    """The newest pip for a Python. It runs from the wheel, so no copy of it stays in the task's env."""
-    return _download("pip", "-any.whl", None, python)
+    """A pip for a Python. It runs from the wheel, so no copy of it stays in the task's env."""
+    return _download(f"pip=={_LAST_PIP.get(python, _PIP)}", "-any.whl", None)

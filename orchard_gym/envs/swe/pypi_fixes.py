@@ -9,8 +9,7 @@ from orchard_gym.envs.swe import runners
 from orchard_gym.envs.swe.problem import Distribution, Problem, Release
 
 _FOLDER = Path(__file__).parent / "data" / "pypi-fixes"
-# Projects' own `addopts` ask for plugins, such as coverage, that the tests do not need.
-_COMMAND = "python -m pytest -o addopts= -p no:cacheprovider"
+_COMMAND = "python -m pytest -p no:cacheprovider"
 
 # By library, since a later release holds the fixes for the earlier ones. The others are `train`.
 _DEV = {"funcy", "python-slugify", "tinydb"}

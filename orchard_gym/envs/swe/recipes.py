@@ -145,6 +145,8 @@ def _from_release(source: Release) -> Recipe:
     before, after = _read_sdist(index.sdist(source.before)), _read_sdist(index.sdist(source.after))
     recipe = _new_recipe(to_tar(before), [source.import_root])
     _add_wheels(recipe, [*PYTEST_WHEELS, *source.wheels])
+    # Projects ask for plugins, such as coverage, and libraries that the graded tests do not need.
+    recipe.install += "export PYTEST_ADDOPTS='-o addopts= --color=no --continue-on-collection-errors'\n"
     # Enough of an installed package for importlib.metadata, with no build step run.
     metadata = shlex.quote(f"{source.before.name.replace('-', '_')}-{source.before.version}.dist-info")
     recipe.install += f'mkdir "$site"/{metadata} && cp PKG-INFO "$site"/{metadata}/METADATA\n'

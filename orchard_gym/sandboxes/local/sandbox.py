@@ -164,4 +164,5 @@ def _advice() -> str:
     return (
         "It needs user namespaces: check `sysctl user.max_user_namespaces`, and run a container that holds "
         "it with --privileged."
+        + (f" User {files.UNPRIVILEGED_ID} must reach ORCHARD_CACHE and ORCHARD_SCRATCH." * files.is_root())
     )

@@ -1,0 +1,111 @@
+"""Who is to blame when a sandbox dies, and what is left when its owner does."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import orchard_gym as og
+from orchard_gym.core import storage
+from orchard_gym.sandboxes import SandboxSpec, SandboxWrecked
+from orchard_gym.sandboxes.docker import OWNER_LABEL, DockerSandbox
+from orchard_gym.sandboxes.local.sandbox import LocalSandbox
+from tests.helpers import pids_running, unique_sleep, wait_until
+from tests.infra import images
+
+OWNER = """
+import sys
+from orchard_gym.core.storage import owner
+from orchard_gym.sandboxes import SandboxSpec
+from tests.sandboxes.conftest import BACKENDS
+
+make, image = BACKENDS[sys.argv[1]]
+sandbox = make(SandboxSpec(image=image)).fork()
+sandbox.run(f"(setsid sleep {sys.argv[2]}0 &)")
+print(owner(), flush=True)
+sandbox.run(sys.argv[3])
+"""
+
+
+def test_a_killed_run_leaves_nothing(backend, request):
+    word = unique_sleep()
+    command = [sys.executable, "-c", OWNER, backend, word]
+    with subprocess.Popen([*command, f"sleep {word}1"], stdout=subprocess.PIPE, text=True) as process:
+        owner = process.stdout.readline().strip()
+        wait_until(lambda: pids_running(f"{word}0") and pids_running(f"{word}1"))
+        process.kill()
+    wait_until(lambda: not pids_running(f"{word}0") and not pids_running(f"{word}1"))
+
+    subprocess.run([*command, "true"], check=True, capture_output=True)
+    assert not list(storage.scratch_root().glob(f"{owner}*"))
+    assert not list(Path("/sys/fs/cgroup/memory").glob(f"**/{owner}-*"))
+    if backend.startswith("docker"):
+        engine, label = request.getfixturevalue("engine"), {"label": f"{OWNER_LABEL}={owner}"}
+        assert engine.containers(all=True, filters=label) == engine.images(all=True, filters=label) == []
+
+
+def test_a_forked_process_leaves_its_parents_sandbox_alone(sandbox):
+    if not (child := os.fork()):
+        sandbox.close()
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert sandbox.run("echo alive").output == "alive\n"
+
+
+def test_a_local_sandbox_killed_from_outside_is_a_fault(closing):
+    sandbox = closing(LocalSandbox(SandboxSpec()))
+    os.kill(sandbox._process.child.pid, signal.SIGKILL)
+    with pytest.raises(og.Fault, match="killed from outside"):
+        sandbox.run("sleep 5")
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (0, 0))",
+        "import ctypes; assert ctypes.CDLL(None).ptrace(16, 1, 0, 0) == 0",
+    ],
+)
+def test_nothing_inside_can_stage_a_kill_from_outside(closing, attack):
+    sandbox = closing(LocalSandbox(SandboxSpec()))
+    assert sandbox.run(f"python3 -c '{attack}'").exit_code == 1
+    assert sandbox.run("echo alive").output == "alive\n"
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("stop", "cause"),
+    [("kill", "stopped from outside"), ("remove_container", "was removed|from outside|removing")],
+)
+def test_a_container_ended_from_outside_is_a_fault(engine, closing, stop, cause):
+    sandbox = closing(DockerSandbox(SandboxSpec(image=images.BASH)))
+    getattr(engine, stop)(sandbox.container_id, **({} if stop == "kill" else {"force": True}))
+    with pytest.raises(og.Fault, match=cause):
+        sandbox.run("true")
+
+
+@pytest.mark.docker
+def test_a_container_ended_from_inside_is_a_failure(engine, closing, monkeypatch):
+    monkeypatch.setattr("orchard_gym.sandboxes.shell.PATIENCE", 3)
+    sandbox = closing(DockerSandbox(SandboxSpec()))
+    with pytest.raises(SandboxWrecked):
+        sandbox.run("python3 -c 'import resource as r; r.prlimit(1, r.RLIMIT_NOFILE, (0, 0))'; sleep 1")
+        sandbox.run("true", timeout=1)
+
+
+@pytest.mark.docker
+def test_a_long_chain_of_container_forks(engine, monkeypatch):
+    monkeypatch.setattr("orchard_gym.sandboxes.docker._MAX_LAYERS", 3)
+    sandbox = DockerSandbox(SandboxSpec(image=images.BASH))
+    for number in range(6):
+        sandbox.run(f"echo {number} >>log; export N={number}")
+        parent, sandbox = sandbox, sandbox.fork()
+        parent.close()
+    assert sandbox.run("cat log; echo $N").output.split() == list("0123455")
+    assert len(engine.inspect_image(sandbox._image)["RootFS"]["Layers"]) <= 3
+    sandbox.close()
+    label = {"label": f"{OWNER_LABEL}={storage.owner()}"}
+    assert engine.containers(all=True, filters=label) == []
