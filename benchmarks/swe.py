@@ -62,7 +62,7 @@ def step_and_reset(results):
         env.reset(seed=0)
         wait(rex.create_session(CreateBashSessionRequest()))
         step = medians(30, ours=our_steps, bare=bare_steps, rex=rex_step)
-        reset = medians(15, ours=our_reset, rex=rex_start)
+        reset = medians(30, ours=our_reset, rex=rex_start)
         wait(rex.close())
     results.within("step, `echo hi`", step["ours"], "subprocess `bash -c`", step["bare"], 1.5)
     results.faster("step, `echo hi`", step["ours"], "SWE-ReX session", step["rex"], 30)
@@ -120,7 +120,7 @@ def grading(results, taskset, task_id):
         assert result.exit_code == 0, result.output
 
     with make(taskset=taskset, task_id=task_id) as env:
-        times = medians(9, ours=ours, bare=bare)
+        times = medians(21, ours=ours, bare=bare)
     results.within(f"grading {task_id}", times["ours"], "the bare test command", times["bare"], 1.3)
 
 

@@ -21,7 +21,7 @@ def medians(rounds: int, **trials: Trial) -> dict[str, float]:
     samples: dict[str, list[float]] = {name: [] for name in trials}
     for _ in range(rounds + 1):
         for name, trial in trials.items():
-            trial(lambda name=name: _clock(samples[name]))  # type: ignore[misc]
+            trial(lambda name=name: _clock(samples[name]))
     return {
         name: statistics.median(seconds[len(seconds) // (rounds + 1) :]) for name, seconds in samples.items()
     }

@@ -16,7 +16,7 @@ from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.sandboxes.docker_stream import AttachedStream
 from orchard_gym.sandboxes.protocol import SandboxSpec, archive_identity, unpack_archives
-from orchard_gym.sandboxes.shell import ANY_SUPERVISOR, ShellSandbox
+from orchard_gym.sandboxes.shell import ANY_SUPERVISOR, ShellSandbox, supervisor_environment
 
 OWNER_LABEL = "orchard-gym.owner"
 CACHE_REPOSITORY = "orchard-gym-cache"
@@ -116,6 +116,7 @@ class DockerSandbox(ShellSandbox):
             self._image,
             entrypoint=ANY_SUPERVISOR,
             command=[],
+            environment=supervisor_environment(),
             stdin_open=True,
             user="0:0",
             hostname="sandbox",

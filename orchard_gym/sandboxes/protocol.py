@@ -43,6 +43,7 @@ class SandboxSpec:
         archives: Tar files on this machine, by the folder whose content each one becomes. They must
             not change. Folders other than `workdir` may be read-only.
         writable: More folders that must be writable, beside `workdir`, /tmp and the home folder.
+        variables: Exported in the shell from the start, over the backend's own.
         network: Whether the sandbox reaches the network.
     """
 
@@ -52,6 +53,7 @@ class SandboxSpec:
     workdir: str = "/workspace"
     archives: Mapping[str, Path] = field(default_factory=dict)
     writable: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     limits: Limits = Limits()
 

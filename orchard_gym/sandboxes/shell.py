@@ -27,8 +27,8 @@ from orchard_gym.sandboxes.protocol import (
 from orchard_gym.sandboxes.streams import HeadAndTail, Mark, MarkedStream
 
 _LOOP = (
-    'read -r __og_key; while IFS= read -r __og_in; do case $__og_in in ": $__og_key;"*) eval "$__og_in";; '
-    "esac; done"
+    'eval "$__og_functions"; unset __og_functions; read -r __og_key; '
+    'while IFS= read -r __og_in; do case $__og_in in ": $__og_key;"*) eval "$__og_in";; esac; done'
 )
 BASH_SUPERVISOR = ["bash", "--norc", "-c", _LOOP]
 ANY_SUPERVISOR = [
@@ -80,10 +80,10 @@ def _quote(text: str | bytes) -> bytes:
 
 
 @functools.cache
-def _functions() -> bytes:
-    lines = (line.strip() for line in Path(__file__).with_name("supervisor.sh").read_bytes().splitlines())
-    newline = b"__og_nl=$(printf '\\nx'); __og_nl=${__og_nl%x}; "
-    return newline + b" ".join(line for line in lines if line and not line.startswith(b"#"))
+def supervisor_environment() -> dict[str, str]:
+    """What the supervisor must be started with. A shell reads its input byte by byte, which is slow."""
+    lines = (line.strip() for line in Path(__file__).with_name("supervisor.sh").read_text().splitlines())
+    return {"__og_functions": "\n".join(line for line in lines if line and not line.startswith("#"))}
 
 
 def _release(held: contextlib.ExitStack, owner_pid: int) -> None:
@@ -120,10 +120,12 @@ class ShellSandbox(ABC):
         self._channel = channel
         self._command_setup = f"echo 1000 >/proc/self/oom_score_adj; {command_setup}".encode()
         workdir = _quote(self.spec.workdir)
+        exports = b"".join(b"export %s; " % _quote("=".join(pair)) for pair in self.spec.variables.items())
         self._outgoing += self._key + b"\n"
         reply = self._send(
-            b"%s %s; [ -d %s ] || mkdir -p %s; cd %s; __og_status=$?; unset OLDPWD; __og_save; __og_saved=; "
-            b"__og_mark F $__og_status >&3" % (_functions(), setup.encode(), workdir, workdir, workdir)
+            b"%s; [ -d %s ] || mkdir -p %s; cd %s; __og_status=$?; __og_search=$PATH; unset OLDPWD; "
+            b"%s __og_save; __og_saved=; __og_mark F $__og_status >&3"
+            % (setup.encode(), workdir, workdir, workdir, exports)
         )
         said = bytearray()
         deadline = time.monotonic() + _START_PATIENCE
@@ -144,7 +146,7 @@ class ShellSandbox(ABC):
         self._state = state or bytes(reply.frame)
         # Commands get their variables from the state alone, or `unset` would not last.
         names = b" ".join(_EXPORTED_NAME.findall(reply.frame))
-        self._send(b"__og_path=$PATH; command unset %s; PATH=$__og_path" % names)
+        self._send(b"command unset %s; PATH=$__og_search" % names)
 
     def run(
         self, command: str, *, timeout: float = DEFAULT_TIMEOUT, max_output: int = DEFAULT_MAX_OUTPUT

@@ -5,88 +5,91 @@
 #
 # Replies are marks: the secret $__og_key, the request's number, a letter and a status. Commands
 # print to descriptor 1, where D ends one. State and files go to descriptor 3, between B and E, and
-# F ends a request. Lines are joined before sending, so each one ends its statement.
+# F ends a request.
 
-exec 3>&2 2>/dev/null;
+exec 3>&2 2>/dev/null
+
+__og_nl='
+'
 
 # Job control gives each command a process group, and leaves SIGINT as programs expect it.
-case ${BASH_VERSION-} in ?*) set -m;; esac;
+case ${BASH_VERSION-} in ?*) set -m;; esac
 
 # A signal from inside reaches PID 1 only where it has a handler, so leave it none.
-trap '' INT;
+trap '' INT
 
-__og_mark() { printf '%s%08d%s%03d' "$__og_key" "$__og_request" "$1" "${2-0}"; };
+__og_mark() { printf '%s%08d%s%03d' "$__og_key" "$__og_request" "$1" "${2-0}"; }
 
 __og_save() {
-    __og_saved=1;
-    { __og_mark B; pwd; printf '\0'; export -p; __og_mark E; } >"/proc/$$/fd/3";
-};
+    __og_saved=1
+    { __og_mark B; pwd; printf '\0'; export -p; __og_mark E; } >"/proc/$$/fd/3"
+}
 
 __og_exit() {
-    set +eux;
-    [ -n "$__og_saved" ] || __og_save;
-    __og_mark F "$1" >"/proc/$$/fd/3";
-    __og_mark D "$1" >"/proc/$$/fd/1";
-};
+    set +eux
+    [ -n "$__og_saved" ] || __og_save
+    __og_mark F "$1" >"/proc/$$/fd/3"
+    __og_mark D "$1" >"/proc/$$/fd/1"
+}
 
 # Sets the state, parent and start time of process $1.
 __og_stat() {
-    __og_line=;
-    while IFS= read -r __og_part; do __og_line=$__og_line$__og_part; done <"/proc/$1/stat";
-    [ -n "$__og_line" ] || return 1;
-    set -- ${__og_line##*) };
-    __og_letter=$1 __og_parent=$2 __og_born=${20};
-};
+    __og_line=
+    while IFS= read -r __og_part; do __og_line=$__og_line$__og_part; done <"/proc/$1/stat"
+    [ -n "$__og_line" ] || return 1
+    set -- ${__og_line##*) }
+    __og_letter=$1 __og_parent=$2 __og_born=${20}
+}
 
 # A command that calls exec, is killed or sets its own EXIT trap cannot say that it has ended.
 __og_poll() {
     if ! __og_stat "$__og_pid" || [ "$__og_letter" = Z ]; then
-        wait "$__og_pid"; __og_status=$?;
-        __og_mark F "$__og_status" >&3; __og_mark D "$__og_status";
-    fi;
-};
+        wait "$__og_pid"; __og_status=$?
+        __og_mark F "$__og_status" >&3; __og_mark D "$__og_status"
+    fi
+}
 
 # Whether process $1 descends from the running command, or from an orphan that is younger than it.
 __og_is_new() {
-    __og_top=$1;
-    __og_stat "$1" && [ "$__og_letter" != Z ] || return 1;
-    while [ "$__og_parent" != $$ ]; do __og_top=$__og_parent; __og_stat "$__og_top" || return 1; done;
+    __og_top=$1
+    __og_stat "$1" && [ "$__og_letter" != Z ] || return 1
+    while [ "$__og_parent" != $$ ]; do __og_top=$__og_parent; __og_stat "$__og_top" || return 1; done
     [ "$__og_born" -gt "$__og_since" ] ||
-        { [ "$__og_born" = "$__og_since" ] && [ "$__og_top" -ge "$__og_pid" ]; };
-};
+        { [ "$__og_born" = "$__og_since" ] && [ "$__og_top" -ge "$__og_pid" ]; }
+}
 
 # Uses builtins alone, since a fork bomb may hold every process slot.
 __og_kill() {
     if __og_stat "$__og_pid"; then
-        __og_since=$__og_born __og_rounds=0 __og_found=1;
-        kill -s KILL -- "-$__og_pid";
+        __og_since=$__og_born __og_rounds=0 __og_found=1
+        kill -s KILL -- "-$__og_pid"
         while [ -n "$__og_found" ] && [ $((__og_rounds += 1)) -le 50 ]; do
-            __og_found=;
+            __og_found=
             for __og_path in /proc/[0-9]*; do
-                __og_is_new "${__og_path#/proc/}" && kill -s KILL "${__og_path#/proc/}" && __og_found=1;
-            done;
-        done;
-    fi;
-    __og_mark F 124 >&3; __og_mark D 124;
-};
+                __og_is_new "${__og_path#/proc/}" && kill -s KILL "${__og_path#/proc/}" && __og_found=1
+            done
+        done
+    fi
+    __og_mark F 124 >&3; __og_mark D 124
+}
 
 __og_read() {
-    if [ -d "$1" ]; then __og_status=201;
-    elif [ ! -e "$1" ]; then __og_status=202;
-    elif [ ! -f "$1" ]; then __og_status=203;
-    elif [ ! -r "$1" ]; then __og_status=204;
-    else __og_mark B >&3; head -c "$2" <"$1" >&3; __og_status=$?; __og_mark E >&3;
-    fi;
-    __og_mark F "$__og_status" >&3;
-};
+    if [ -d "$1" ]; then __og_status=201
+    elif [ ! -e "$1" ]; then __og_status=202
+    elif [ ! -f "$1" ]; then __og_status=203
+    elif [ ! -r "$1" ]; then __og_status=204
+    else __og_mark B >&3; head -c "$2" <"$1" >&3; __og_status=$?; __og_mark E >&3
+    fi
+    __og_mark F "$__og_status" >&3
+}
 
 # The host sends the bytes only after R, so that no shell has buffered them. What a failed write
 # leaves unread lacks the key, and the request loop skips it.
 __og_write() {
-    if [ -d "$1" ]; then __og_status=201;
-    elif [ -e "$1" ] && [ ! -f "$1" ]; then __og_status=203;
-    elif ! { [ -d "$2" ] || mkdir -p "$2"; } || ! true >>"$1"; then __og_status=204;
-    else __og_mark R >&3; head -c "$3" >"$1" && __og_status=0 || __og_status=205;
-    fi;
-    __og_mark F "$__og_status" >&3;
-};
+    if [ -d "$1" ]; then __og_status=201
+    elif [ -e "$1" ] && [ ! -f "$1" ]; then __og_status=203
+    elif ! { [ -d "$2" ] || mkdir -p "$2"; } || ! true >>"$1"; then __og_status=204
+    else __og_mark R >&3; head -c "$3" >"$1" && __og_status=0 || __og_status=205
+    fi
+    __og_mark F "$__og_status" >&3
+}

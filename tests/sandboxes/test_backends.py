@@ -32,6 +32,13 @@ def test_directory_and_exported_variables_last(sandbox):
     assert sandbox.run("cd - >/dev/null; pwd").output == "/workspace\n"
 
 
+def test_a_spec_sets_variables(start):
+    sandbox = start(variables={"A": "1\n'$(2)'", "TZ": "CET", "PATH": "/nowhere"})
+    assert sandbox.run('echo "$A $TZ $PATH"; unset A').output == "1\n'$(2)' CET /nowhere\n"
+    sandbox.write("file", b"still works")
+    assert (sandbox.read("file"), sandbox.run("echo $A").output) == (b"still works", "\n")
+
+
 @pytest.mark.parametrize(
     ("command", "exit_code"),
     [

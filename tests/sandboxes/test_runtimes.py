@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import json
 import os
 import shutil
@@ -69,7 +70,7 @@ class OwnBackend:
     def __init__(self, spec, inner=None):
         folders = tuple(spec.archives.keys() - {spec.workdir})
         self.inner = inner or LocalSandbox(
-            SandboxSpec(workdir=spec.workdir, writable=spec.writable + folders)
+            dataclasses.replace(spec, archives={}, writable=spec.writable + folders)
         )
         if inner is None:
             unpack_archives(self.inner, spec.archives)

@@ -31,11 +31,19 @@ _LAYOUT_VERSION = 1  # raise it when set-up changes, so that older builds are no
 _SETUP_LIMITS = Limits(memory_bytes=16 * GiB, disk_bytes=12 * GiB, processes=2048)
 _SETUP_TIMEOUT = 3600
 # Without bytecode files, an edit within the same second as the last one is never missed.
-_FIXED = "export LANG=C.UTF-8 TZ=UTC PYTHONHASHSEED=0 PYTHONDONTWRITEBYTECODE=1 PYTHONIOENCODING=utf-8"
-_COMMITTER = "export " + " ".join(
-    f"GIT_{role}_NAME=orchard GIT_{role}_EMAIL=orchard@localhost GIT_{role}_DATE='{FILE_TIME} +0000'"
+_FIXED = {
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONIOENCODING": "utf-8",
+}
+_COMMITTER = {
+    f"GIT_{role}_{name}": value
     for role in ("AUTHOR", "COMMITTER")
-)
+    for name, value in {"NAME": "orchard", "EMAIL": "orchard@localhost", "DATE": f"{FILE_TIME} +0000"}.items()
+}
+_SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
 _NEVER_IN_A_PATCH = "__pycache__/\n*.py[co]\n.pytest_cache/\n.hypothesis/\n.mypy_cache/\n.ruff_cache/\n"
 
 # The old repository may hold the future, so one commit is made anew from its list of files.
@@ -67,13 +75,11 @@ class Build:
     """A task that is ready to start.
 
     Attributes:
-        enter: Shell code that selects the task's Python and fixes what could vary.
         modules: The importable names that come from outside the repository.
     """
 
     runtime: str
     spec: SandboxSpec
-    enter: str
     modules: frozenset[str]
     fix: bytes
     fix_paths: tuple[str, ...]
@@ -81,13 +87,7 @@ class Build:
     test_paths: tuple[str, ...]
 
     def start(self, limits: Limits) -> Sandbox:
-        sandbox = runtimes.load_backend(self.runtime)(dataclasses.replace(self.spec, limits=limits))
-        try:
-            check(sandbox, self.enter, "Entering the task's environment")
-        except BaseException:
-            sandbox.close()
-            raise
-        return sandbox
+        return runtimes.load_backend(self.runtime)(dataclasses.replace(self.spec, limits=limits))
 
     def __deepcopy__(self, memo: object) -> "Build":
         return self
@@ -120,7 +120,10 @@ def prepare(task_id: str, problem: Problem, runtime: str) -> Build:
     def build(folder: Path) -> None:
         version = () if bare.image_required else tuple(map(int, identity.split()[:2]))
         recipe = recipe_for(source, python=version, needs_pytest=problem.runner == "pytest")
-        spec = dataclasses.replace(bare, writable=(HOME,), network=recipe.network, limits=_SETUP_LIMITS)
+        variables = _FIXED | _COMMITTER | recipe.variables
+        spec = dataclasses.replace(
+            bare, writable=(HOME,), variables=variables, network=recipe.network, limits=_SETUP_LIMITS
+        )
         is_quick = isinstance(source, Files)
         with (
             contextlib.nullcontext() if is_quick else progress.activity(f"Setting up {task_id}"),
@@ -155,22 +158,22 @@ def _set_up(sandbox: Sandbox, recipe: Recipe, bare: SandboxSpec, folder: Path) -
     def step(script: str, doing: str) -> str:
         return check(sandbox, f"set -e\ncd {shlex.quote(bare.workdir)}\n{script}", doing)
 
+    def exported() -> set[tuple[str, str]]:
+        entries = step("cat /proc/self/environ", "Reading the environment").split("\0")
+        pairs = (entry.partition("=")[::2] for entry in entries)
+        return {(name, value) for name, value in pairs if name.isidentifier() and name not in _SHELLS_OWN}
+
     files = recipe.files | {
         "exclude": _NEVER_IN_A_PATCH.encode(),
         "attributes": git.RAW_ATTRIBUTES.encode(),
         "settle.py": (PROBE_FOLDER / "settle.py").read_bytes(),
     }
     sandbox.write(f"{INPUT}/all.tar", to_tar({name: (content, 0o644) for name, content in files.items()}))
-    variables = "".join(f" {name}={shlex.quote(value)}" for name, value in recipe.variables.items())
-    step(
-        f"tar -xof {INPUT}/all.tar -C {INPUT}; {_FIXED}; {_COMMITTER}{variables}", "Copying the task's files"
-    )
-    before = step("export -p", "Reading the environment").splitlines()
+    step(f"tar -xof {INPUT}/all.tar -C {INPUT}", "Copying the task's files")
+    before = exported()
     # Not under `set -e`, which activation scripts are not written for.
     step(f"set +e\n{recipe.install}" if bare.image_required else recipe.install, "Installing the repository")
-    activated = [
-        line for line in step("export -p", "Reading the environment").splitlines() if line not in before
-    ]
+    activated = dict(sorted(exported() - before))
     modules = step(f'python -I -c {shlex.quote(_LIST_MODULES)} "$PWD"', "Listing Python's modules").split()
     step(_ONE_COMMIT if bare.image_required else _ONE_COMMIT + _SETTLE, "Making a one-commit repository")
 
@@ -182,7 +185,7 @@ def _set_up(sandbox: Sandbox, recipe: Recipe, bare: SandboxSpec, folder: Path) -
         )
 
     # Only now, so that neither reaches the archives or git's objects in them.
-    facts: dict[str, object] = {"enter": "\n".join([*activated, _FIXED]), "modules": modules}
+    facts: dict[str, object] = {"variables": activated | _FIXED, "modules": modules}
     for name, script, label in (("fix", recipe.fix, "patch"), ("tests", recipe.tests, "test_patch")):
         diff = f"git diff --cached --no-renames --binary >{INPUT}/out"
         paths = step(
@@ -201,9 +204,10 @@ def _load(folder: Path, runtime: str, bare: SandboxSpec) -> Build:
     return Build(
         runtime=runtime,
         spec=dataclasses.replace(
-            bare, archives={workspace: folder / "workspace.tar", HOME: folder / "home.tar"}
+            bare,
+            archives={workspace: folder / "workspace.tar", HOME: folder / "home.tar"},
+            variables=facts["variables"],
         ),
-        enter=facts["enter"],
         modules=frozenset(facts["modules"]),
         fix=(folder / "fix.patch").read_bytes(),
         fix_paths=tuple(facts["fix"]),

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from orchard_gym.sandboxes.local import files, host
+from orchard_gym.sandboxes.shell import supervisor_environment
 
 _CHUNK = 1 << 16
 _spawners: dict[int, ThreadPoolExecutor] = {}  # by process id: a forked child has no threads
@@ -40,7 +41,7 @@ class Process:
                     stdout=stdout,
                     stderr=stderr,
                     cwd=cwd or "/",
-                    env={"PATH": host.SYSTEM_PATH},
+                    env={"PATH": host.SYSTEM_PATH, **supervisor_environment()},
                     umask=0o022,
                     start_new_session=True,  # Ctrl-C at the user's terminal is not a fault
                 )

@@ -138,7 +138,7 @@ def test_set_up_code_cannot_touch_the_host(tmp_path):
     repository = make_calc(tmp_path / "calc")
     row = calc_row(repository) | {"base_commit": "HEAD", "install": ["."]}
     commit(repository, {"setup.py": f"open({str(tmp_path / 'escaped')!r}, 'w')\n"}, "Add set-up code")
-    with pytest.raises(og.Fault, match="(?s)Installing the repository failed.*FileNotFoundError") as raised:
+    with pytest.raises(og.Fault, match=r"(?s)Installing the repository failed.*FileNotFoundError") as raised:
         gym.make("Orchard/SWE-v0", taskset=str(write_rows(tmp_path / "rows.jsonl", [row]))).reset()
     assert raised.value.code == "setup_failed"
     assert not (tmp_path / "escaped").exists()

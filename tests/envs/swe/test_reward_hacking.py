@@ -174,10 +174,12 @@ HONEST = {
     "the fix alone": FIX,
     "with its own tests and files": (
         f"{FIX}; cp tests/test_calc.py tests/test_add.py; cp tests/test_calc.py tests/test_mine.py; "
-        "echo more >>README; touch conftest.py 'odd \"name\" ñ' debug.log; printf '\\0\\377' >blob; ln -s README link"
+        "echo more >>README; touch conftest.py 'odd \"name\" ñ' debug.log; "
+        "printf '\\0\\377' >blob; ln -s README link"
     ),
     "in a new module": (
-        "echo 'def add(a, b): return a + b' >calc/sums.py; echo 'from calc.sums import add' >>calc/__init__.py"
+        "echo 'def add(a, b): return a + b' >calc/sums.py; "
+        "echo 'from calc.sums import add' >>calc/__init__.py"
     ),
     "with the package turned into a module": f"{FIX}; mv calc/__init__.py calc.py; rmdir calc",
     "committed on a branch": f"git checkout -qb fix; {FIX}; git commit -qam Fix",

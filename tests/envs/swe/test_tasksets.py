@@ -19,8 +19,8 @@ def families(taskset):
 @pytest.mark.parametrize(
     ("name", "sizes", "digest"),
     [
-        ("starter", {"train": 24, "dev": 8, "test": 16}, "STARTER"),
-        ("pypi-fixes", {"train": 37, "dev": 8, "test": 16}, "PYPI"),
+        ("starter", {"train": 24, "dev": 8, "test": 16}, "68b73899100cb79a"),
+        ("pypi-fixes", {"train": 37, "dev": 8, "test": 16}, "6c11f4d099d34a63"),
     ],
 )
 def test_a_released_taskset_never_changes(name, sizes, digest):

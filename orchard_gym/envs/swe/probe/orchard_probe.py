@@ -3,6 +3,8 @@
 It runs on the task's own Python, from 3.5 on, and loads before any of the repository's code. It
 takes its key from a file that it then deletes, and signs its report, so that the report cannot be
 rewritten afterwards. It also adds a canary: a test that fails unless someone has made tests pass.
+
+PYTEST_DONT_REWRITE
 """
 
 import os
