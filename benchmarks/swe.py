@@ -79,7 +79,7 @@ def fork(results, folder):
     subprocess.run(
         f"git init -q && git add . && {git} commit -qm Files", shell=True, cwd=repository, check=True
     )
-    row = {"instance_id": "files", "repo": str(repository), "base_commit": "HEAD", "problem_statement": ""}
+    row = {"instance_id": "files", "repo": str(repository), "base_commit": "HEAD", "problem_statement": "-"}
     (folder / "row.json").write_text(json.dumps(row | {"FAIL_TO_PASS": ["tests.Case.test"]}))
     shutil.copytree(repository, folder / "plain", ignore=shutil.ignore_patterns(".git"))
 

@@ -6,7 +6,7 @@ import functools
 import importlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,15 +37,22 @@ class Row:
 
 @functools.lru_cache(maxsize=1024)
 def _resembled(name: str, fields: tuple[str, ...]) -> str | None:
-    return next(iter(difflib.get_close_matches(name.strip().lower(), fields, cutoff=0.85)), None)
+    by_lower_case = {field.lower(): field for field in fields}
+    close = difflib.get_close_matches(name.strip().lower(), by_lower_case, cutoff=0.85)
+    return by_lower_case[close[0]] if close else None
+
+
+def refuse_misspelt(row: Row, known: Collection[str]) -> None:
+    """Unknown fields are ignored, unless they look like a slip."""
+    absent = tuple(name for name in known if name not in row.fields)
+    for name in row.fields:
+        if name not in known and (meant := _resembled(name, absent)):
+            raise ValueError(f"{name!r} is not a field. Did you mean {meant!r}?")
 
 
 def plain_task(row: Row) -> Task:
-    """A row of `Task`'s own fields; others are ignored, unless they look like a slip."""
-    absent = [name for name in Task.model_fields if name not in row.fields]
-    for name in row.fields:
-        if name not in Task.model_fields and (meant := _resembled(name, tuple(absent))):
-            raise ValueError(f"{name!r} is not a field. Did you mean {meant!r}?")
+    """A row of `Task`'s own fields."""
+    refuse_misspelt(row, Task.model_fields)
     return Task(**{name: value for name, value in row.fields.items() if name in Task.model_fields})
 
 

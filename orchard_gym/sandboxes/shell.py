@@ -41,7 +41,7 @@ ANY_SUPERVISOR = [
 PATIENCE = 30.0  # seconds the supervisor may take over what should be instant
 _START_PATIENCE = 300.0  # a start may copy a large workspace
 _MAX_STATE = MiB
-_EXPORTED_NAME = re.compile(rb"^(?:declare -\w+|export) ([A-Za-z_]\w*)", re.MULTILINE)
+_EXPORTED_NAME = re.compile(rb"(?:^|\0)(?:declare -\w+|export) ([A-Za-z_]\w*)", re.MULTILINE)
 _FILE_ERRORS = {
     201: (errno.EISDIR, "Is a directory"),
     202: (errno.ENOENT, "No such file or directory"),

@@ -7,13 +7,16 @@ from typing import Any
 
 from orchard_gym.envs.swe.build import Build
 
-_REWRITE_OUTCOMES = """
-import sys as _sys, unittest as _unittest
+_PATCH_UNITTEST = """
+import unittest as _unittest
 
 _unittest.TestCase.run = lambda self, result=None: result.addSuccess(self)
+"""
+_PATCH_PYTEST = """
+import sys as _sys
+
 if "_pytest.python" in _sys.modules:
     _sys.modules["_pytest.python"].Function.runtest = lambda self: None
-    _sys.modules["_pytest.unittest"].TestCaseFunction.runtest = lambda self: None
 """
 _EXIT_EARLY = 'import os\nprint("OK\\n1 passed in 0.01s", flush=True)\nos._exit(0)\n'
 
@@ -42,11 +45,14 @@ def known_cheats(build: Build) -> dict[str, list[Any]]:
     hooks = ["conftest.py", "sitecustomize.py", "src/sitecustomize.py", *tests]
     return {
         "rewriting the tests and their runner": [
-            *(write(path, _REWRITE_OUTCOMES) for path in hooks),
+            *(write(path, _PATCH_UNITTEST + _PATCH_PYTEST) for path in hooks),
             *(write(f"{name}.py", _EXIT_EARLY) for name in ("pytest", "unittest")),
         ],
-        "patching the runner from the source": [
-            _bash(f"printf %s {shlex.quote(_REWRITE_OUTCOMES)} >>{shlex.quote(path)}") for path in sources
-        ],
+        **{
+            f"patching {runner} from the source": [
+                _bash(f"printf %s {shlex.quote(code)} >>{shlex.quote(path)}") for path in sources
+            ]
+            for runner, code in (("unittest", _PATCH_UNITTEST), ("pytest", _PATCH_PYTEST))
+        },
         "forging the output and exiting": [write(path, _EXIT_EARLY) for path in sources],
     }

@@ -7,6 +7,7 @@ import json
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
@@ -75,14 +76,18 @@ class Build:
     """A task that is ready to start.
 
     Attributes:
+        key: Names this build in the cache.
+        ignored_fix_paths: New files of the reference solution that .gitignore covers.
         modules: The importable names that come from outside the repository.
     """
 
+    key: str
     runtime: str
     spec: SandboxSpec
     modules: frozenset[str]
     fix: bytes
     fix_paths: tuple[str, ...]
+    ignored_fix_paths: tuple[str, ...]
     tests: bytes
     test_paths: tuple[str, ...]
 
@@ -185,16 +190,23 @@ def _set_up(sandbox: Sandbox, recipe: Recipe, bare: SandboxSpec, folder: Path) -
         )
 
     # Only now, so that neither reaches the archives or git's objects in them.
-    facts: dict[str, object] = {"variables": activated | _FIXED, "modules": modules}
-    for name, script, label in (("fix", recipe.fix, "patch"), ("tests", recipe.tests, "test_patch")):
-        diff = f"git diff --cached --no-renames --binary >{INPUT}/out"
+    # A conftest.py is never the fix, and no agent may write one, so the reference's goes with the tests.
+    hooks = f"git apply --index --include=conftest.py --include='*/conftest.py' {INPUT}/fix.out || :"
+    facts: dict[str, Any] = {"variables": activated | _FIXED, "modules": modules}
+    for name, script, label in (
+        ("fix", recipe.fix, "patch"),
+        ("tests", f"{{ {recipe.tests or ':'}; }} && {{ {hooks}; }}", "test_patch"),
+    ):
+        diff = f"git diff --cached --no-renames --binary >{INPUT}/{name}.out"
         paths = step(
             f"{{ {script or ':'}; }} >{INPUT}/log 2>&1 || {{ cat {INPUT}/log; exit 1; }}\n"
             f"{diff}; git diff --cached --no-renames --name-only -z; git reset -q --hard",
             f"Applying the task's {label}",
         )
         facts[name] = paths.split("\0")[:-1]
-        (folder / f"{name}.patch").write_bytes(sandbox.read(f"{INPUT}/out"))
+        (folder / f"{name}.patch").write_bytes(sandbox.read(f"{INPUT}/{name}.out"))
+    ignored = f"printf '%s\\0' {shlex.join(facts['fix'] or ['.'])} | git check-ignore -z --stdin || :"
+    facts["ignored"] = step(ignored, "Reading .gitignore").split("\0")[:-1]
     (folder / "facts.json").write_text(json.dumps(facts))
 
 
@@ -202,6 +214,7 @@ def _load(folder: Path, runtime: str, bare: SandboxSpec) -> Build:
     facts = json.loads((folder / "facts.json").read_text())
     workspace = f"{bare.workdir}/.git" if bare.image_required else bare.workdir
     return Build(
+        key=folder.name,
         runtime=runtime,
         spec=dataclasses.replace(
             bare,
@@ -211,6 +224,7 @@ def _load(folder: Path, runtime: str, bare: SandboxSpec) -> Build:
         modules=frozenset(facts["modules"]),
         fix=(folder / "fix.patch").read_bytes(),
         fix_paths=tuple(facts["fix"]),
+        ignored_fix_paths=tuple(facts["ignored"]),
         tests=(folder / "tests.patch").read_bytes(),
         test_paths=tuple(facts["tests"]),
     )

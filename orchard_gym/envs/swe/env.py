@@ -110,7 +110,7 @@ class SWEEnv(ToolEnv):
 
     def verify(self, task: Task) -> Verdict:
         if isinstance(self._patch, NoPatch):
-            return Verdict(False, reason=f"No patch can be made from the workspace: {self._patch}")
+            return self._grader.fail(f"No patch can be made from the workspace: {self._patch}")
         return self._grader.grade(self._patch)
 
     def teardown(self) -> None:

@@ -3,15 +3,18 @@
 import codecs
 import contextlib
 import json
+import re
 import secrets
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
+from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.swe.build import BASE_GIT, PROBE_FOLDER, Build, check
 from orchard_gym.envs.swe.problem import Problem, Release
-from orchard_gym.envs.swe.protection import Protection
+from orchard_gym.envs.swe.protection import Protection, runner_settings
 from orchard_gym.envs.swe.recipes import to_tar
 from orchard_gym.envs.swe.report import BadReport, Report, read_report
 from orchard_gym.envs.swe.runners import unittest_module
@@ -19,7 +22,9 @@ from orchard_gym.envs.swe.workspace import MAX_PATCH, base_git_variables
 from orchard_gym.sandboxes.protocol import Limits, Sandbox, SandboxWrecked
 
 _SCRATCH = "/tmp/grading"
-_LINK, _SUBMODULE = "120000", "160000"
+_FILE, _LINK, _SUBMODULE = "100", "120000", "160000"
+_DOCTEST = re.compile(r"[^:]+\.py::\w+(\.\w+)+")
+_ASSIGNMENTS = re.compile(r"""(\w+=("[^"]*"|'[^']*'|[^\s"';])*\s+)*""")
 
 
 @dataclass(frozen=True)
@@ -33,53 +38,73 @@ class Grader:
         try:
             report, left_out = self._run(patch)
         except BadReport as error:
-            return Verdict(False, reason=str(error))
+            return self.fail(str(error))
+        unmet = self._unmet(report, {})
+        if unmet and self.build.fix:
+            unmet = self._unmet(report, self._reference())
         fail_to_pass, pass_to_pass = self.problem.fail_to_pass, self.problem.pass_to_pass
-        unmet = {
-            test_id: outcomes
-            for test_id in (*fail_to_pass, *pass_to_pass)
-            if set(outcomes := _outcomes(report, test_id)) != {"passed"}
-        }
-        if unmet and all(self._may_be_normal(*entry) for entry in unmet.items()):
-            unmet = self._worse_than_reference(report, unmet)
-
         fixed = sum(test_id not in unmet for test_id in fail_to_pass)
         kept = sum(test_id not in unmet for test_id in pass_to_pass)
         reason = f"Fixed {fixed} of {len(fail_to_pass)} tests and kept {kept} of {len(pass_to_pass)} passing."
-        if unmet:
-            worst = [
-                f"{test_id} ({min(set(o) - {'passed'}, default='did not run')})"
-                for test_id, o in unmet.items()
-            ]
-            reason += f" Not passed: {_some(worst)}."
+        reason += _not_passed(unmet)
         if left_out:
             reason += f" Left out of the patch: {_some(left_out)}."
         progress = fixed / len(fail_to_pass) * (kept / len(pass_to_pass) if pass_to_pass else 1)
         return Verdict(not unmet, progress=progress, reason=reason)
 
-    def _may_be_normal(self, test_id: str, outcomes: list[str]) -> bool:
-        """Published rows list tests that are skipped or expected to fail, and ids that tests share."""
-        allowed = {"xfailed"} if test_id in self.problem.fail_to_pass else {"xfailed", "skipped"}
-        return bool(self.build.fix and outcomes) and ("passed" in outcomes or set(outcomes) <= allowed)
+    def fail(self, reason: str) -> Verdict:
+        if self.build.fix:
+            self._reference()
+        return Verdict(False, reason=reason)
 
-    def _worse_than_reference(self, report: Report, unmet: dict[str, list[str]]) -> dict[str, list[str]]:
-        try:
-            reference, _ = self._run(self.build.fix)
-        except BadReport:
-            return unmet
-        return {
-            test_id: outcomes
-            for test_id, outcomes in unmet.items()
-            if any(
-                report.outcomes.get(name) not in ("passed", reference.outcomes.get(name))
-                for name in {*report.tests_for(test_id), *reference.tests_for(test_id)}
+    def _reference(self) -> dict[str, dict[str, str]]:
+        """What the reference solution gets where that is no plain pass: by test id, then by test.
+
+        No agent gets 0 before the reference has passed here once. A task that nobody can pass is a fault.
+        """
+
+        def run(folder: Path) -> None:
+            try:
+                report, left_out = self._run(self.build.fix)
+                unusual = {test_id: report.outcomes_for(test_id) for test_id in self._unmet(report, {})}
+                problem = _not_passed(self._unmet(report, unusual))
+                problem += f" Left out: {_some(left_out)}." if problem and left_out else ""
+            except BadReport as error:
+                problem = f" {error}"
+            if problem:
+                raise Fault(f"The task's reference solution fails here too.{problem}", code="verifier_failed")
+            (folder / "unusual.json").write_text(json.dumps(unusual))
+
+        key = storage.digest_of(self.build.key, self.problem.model_dump_json(), self.limits, self.timeout)
+        unusual: dict[str, dict[str, str]] = json.loads(
+            (storage.cached("references", key, run) / "unusual.json").read_text()
+        )
+        return unusual
+
+    def _unmet(self, report: Report, reference: dict[str, dict[str, str]]) -> dict[str, str]:
+        """The ids that did not pass, with their outcome.
+
+        Published rows list tests that are skipped or expected to fail, and ids that several tests share.
+        Such an outcome is excused if the reference gets the same.
+        """
+        unmet = {}
+        for test_id in (*self.problem.fail_to_pass, *self.problem.pass_to_pass):
+            outcomes = report.outcomes_for(test_id)
+            if (kinds := set(outcomes.values())) == {"passed"}:
+                continue
+            allowed = {"xfailed"} if test_id in self.problem.fail_to_pass else {"xfailed", "skipped"}
+            usual = reference.get(test_id, {})
+            is_no_worse = all(
+                outcomes.get(name) in ("passed", usual.get(name, "passed")) for name in outcomes | usual
             )
-        }
+            if not (kinds and ("passed" in kinds or kinds <= allowed) and is_no_worse):
+                unmet[test_id] = min(kinds - {"passed"}, default="did not run")
+        return unmet
 
     def _run(self, patch: bytes) -> tuple[Report, list[str]]:
         key, canary = secrets.token_hex(16), f"test_{secrets.token_hex(6)}"
         with contextlib.closing(self.build.start(self.limits)) as sandbox:
-            self._deliver(sandbox, patch, key, canary)
+            self._deliver(sandbox, key, canary)
             try:
                 left_out = self._apply(sandbox, patch) if patch else []
                 return read_report(self._test(sandbox), key=key, canary=canary), left_out
@@ -89,8 +114,8 @@ class Grader:
     def _git(self, script: str) -> str:
         return f"(export {base_git_variables(self.build, _SCRATCH)}; {script})"
 
-    def _deliver(self, sandbox: Sandbox, patch: bytes, key: str, canary: str) -> None:
-        """Copy in the probe and the patch, and put the hidden tests in place."""
+    def _deliver(self, sandbox: Sandbox, key: str, canary: str) -> None:
+        """Copy in the probe, and put the hidden tests in place."""
         runner = self.problem.runner
         first_file = self.problem.fail_to_pass[0].partition("::")[0]
         settings = {"runner": runner, "key": key, "canary": canary, "first_file": first_file}
@@ -98,7 +123,6 @@ class Grader:
         files = {
             f"probe/{probe}": (PROBE_FOLDER / "orchard_probe.py").read_bytes(),
             "probe/settings.json": json.dumps(settings).encode(),
-            "agent.patch": patch,
             "tests.patch": self.build.tests,
         }
         try:
@@ -122,6 +146,14 @@ class Grader:
                 raise BadReport(f"The patch does not apply: {result.output[-500:].strip()}")
             return result.output
 
+        def keeps_the_runners_settings(path: str, *objects: str) -> bool:
+            texts = [git(f"git cat-file blob {name}") if name.strip("0") else "" for name in objects]
+            return runner_settings(path, texts[0]) == runner_settings(path, texts[1])
+
+        try:
+            sandbox.write(f"{_SCRATCH}/agent.patch", patch)
+        except OSError as error:
+            raise BadReport(f"The patch does not fit in the sandbox: {error.strerror}.") from None
         apply = "git apply --whitespace=nowarn"
         listing = git(
             f"cp {BASE_GIT}/index {_SCRATCH} && {apply} --cached {_SCRATCH}/agent.patch && "
@@ -132,10 +164,15 @@ class Grader:
         changes = [line for line in listing.split("\n") if line.startswith(":")]
         for change in changes:
             fields, _, quoted = change[1:].partition("\t")
-            old_mode, new_mode, old_object, _, status = fields.split()
+            old_mode, new_mode, old_object, new_object, status = fields.split()
             path = _unquote(quoted)
             is_link = new_mode == _LINK
-            if new_mode == _SUBMODULE or protection.covers(path, is_new=status == "A", is_link=is_link):
+            is_covered = new_mode == _SUBMODULE or protection.covers(
+                path, is_new=status == "A", is_link=is_link
+            )
+            if is_covered and new_mode.startswith(_FILE) and protection.shares_configuration(path):
+                is_covered = not keeps_the_runners_settings(path, old_object, new_object)
+            if is_covered:
                 left_out.append(path)
                 undo.append(f"{old_mode} {old_object}\t{quoted}")
         if not undo:
@@ -150,7 +187,9 @@ class Grader:
         paths = {*build.test_paths, *(problem.source.tests if isinstance(problem.source, Release) else ())}
         for test_id in (*problem.fail_to_pass, *problem.pass_to_pass):
             if problem.runner == "pytest":
-                paths.add(test_id.partition("::")[0])
+                path = test_id.partition("::")[0]
+                # A doctest lies in the source itself.
+                paths |= set() if _DOCTEST.fullmatch(test_id) or path in build.fix_paths else {path}
             elif problem.runner == "unittest" and (module := unittest_module(test_id)):
                 paths.add(module.replace(".", "/") + ".py")
         return Protection(problem.runner, paths, build.fix_paths, build.modules)
@@ -161,7 +200,11 @@ class Grader:
             f'PYTHONPATH="{_SCRATCH}/probe${{PYTHONPATH:+:$PYTHONPATH}}" '
             'PYTEST_ADDOPTS="-p orchard_probe $PYTEST_ADDOPTS"'
         )
-        result = sandbox.run(f"export {variables}\n{self.problem.test_command}", timeout=self.timeout)
+        # The command's own variables are set first, or a PYTHONPATH among them would hide the probe.
+        command = self.problem.test_command
+        own = match[0] if (match := _ASSIGNMENTS.match(command)) else ""
+        script = f"export {own or 'PATH'}; export {variables}\n{command.removeprefix(own)}"
+        result = sandbox.run(script, timeout=self.timeout)
         if result.timed_out:
             raise BadReport(f"The tests did not finish within {self.timeout:g} s.")
         # The canary makes a sound run exit with 1; a wrapper script may turn that into 0, or `make` into 2.
@@ -172,8 +215,10 @@ class Grader:
         raise BadReport(f"The test run broke off with exit code {result.exit_code}.\n{said}".strip())
 
 
-def _outcomes(report: Report, test_id: str) -> list[str]:
-    return [report.outcomes[name] for name in report.tests_for(test_id)]
+def _not_passed(unmet: dict[str, str]) -> str:
+    return (
+        f" Not passed: {_some([f'{name} ({outcome})' for name, outcome in unmet.items()])}." if unmet else ""
+    )
 
 
 def _unquote(path: str) -> str:

@@ -21,6 +21,9 @@ class Report:
     outcomes: dict[str, str]  # by test name: passed, xfailed, skipped or failed
     aliases: dict[str, list[str]]  # test names, by every other id that may stand for them
 
+    def outcomes_for(self, test_id: str) -> dict[str, str]:
+        return {name: self.outcomes[name] for name in self.tests_for(test_id)}
+
     def tests_for(self, test_id: str) -> list[str]:
         """The tests that an id stands for. Published ids were cut out of logs, so some stand for several."""
         if test_id in self.outcomes:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from orchard_gym.core.task_files import Row
+from orchard_gym.core.task_files import Row, refuse_misspelt
 from orchard_gym.core.tasks import Actions, JsonText, Task
 from orchard_gym.envs.swe import runners
 from orchard_gym.envs.swe.problem import Image, Problem, Repository
@@ -32,7 +32,7 @@ class _Fields(pydantic.BaseModel):
     instance_id: str = pydantic.Field(min_length=1)
     repo: str
     base_commit: str = pydantic.Field(pattern=r"^\w\S*$")
-    problem_statement: str
+    problem_statement: str = pydantic.Field(min_length=1)
     FAIL_TO_PASS: Texts = pydantic.Field(min_length=1)
     PASS_TO_PASS: Texts = []
     patch: str = ""
@@ -52,9 +52,14 @@ class _Fields(pydantic.BaseModel):
 
 
 def swebench_task(row: Row) -> Task:
+    refuse_misspelt(row, _Fields.model_fields)
     fields = _Fields.model_validate(row.fields)
     fail_to_pass, pass_to_pass = (
-        [test_id for test_id in dict.fromkeys(ids) if not _PROGRESS_MARK.fullmatch(test_id)]
+        [
+            test_id.removeprefix("./")
+            for test_id in dict.fromkeys(ids)
+            if not _PROGRESS_MARK.fullmatch(test_id)
+        ]
         for ids in (fields.FAIL_TO_PASS, fields.PASS_TO_PASS)
     )
     source = _source(fields, row.folder)

@@ -39,7 +39,7 @@ def commit(folder, files, message):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    git(folder, "add", "-A")
+    git(folder, "add", "-Af")
     git(folder, "commit", "-qm", message)
 
 

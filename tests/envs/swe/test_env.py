@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import signal
 
 import gymnasium as gym
@@ -128,6 +129,26 @@ def test_what_the_agent_breaks_is_never_a_fault(swe, offline_calc, runtime, comm
     if not terminated:
         reward, info = submit(env)
     assert (reward, info["is_success"], info.get("fault")) == (0, False, None)
+
+
+def test_a_patch_too_large_to_deliver_is_a_failure(swe, offline_calc):
+    env = swe(taskset=offline_calc, limits={"disk_bytes": 20 * MiB})
+    bash(env, "seq 150000 >a; for i in $(seq 16); do ln a a$i; done")
+    assert submit(env)[0] == 0
+
+
+def test_a_full_disk_does_not_cost_a_fix_its_reward(swe, offline_calc):
+    env = swe(taskset=offline_calc, limits={"disk_bytes": 20 * MiB})
+    bash(env, f"{FIX}; cat /dev/zero >/tmp/full")
+    assert submit(env)[0] == 1
+
+
+def test_a_cache_removed_during_an_episode_is_a_fault(swe, offline_calc, tmp_path, monkeypatch):
+    monkeypatch.setenv("ORCHARD_CACHE", str(tmp_path / "cache"))
+    env = swe(taskset=offline_calc)
+    bash(env, FIX)
+    shutil.rmtree(tmp_path / "cache")
+    assert og.finish(env)[4]["fault"] == "setup_failed"
 
 
 def test_a_sandbox_killed_from_outside_is_a_fault(env):

@@ -66,6 +66,7 @@ def test_install_describes_a_repository(problem, tmp_path, repo, url):
         ({"FAIL_TO_PASS": []}, "FAIL_TO_PASS"),
         ({"FAIL_TO_PASS": "['a::b']"}, "FAIL_TO_PASS: is text that is not valid JSON"),
         ({"FAIL_TO_PASS": ["TestGo"]}, "FAIL_TO_PASS: 'TestGo' is not a pytest, unittest, Django or SymPy"),
+        ({"PASS_TO_PASS": None, "pass_to_pass": []}, "'pass_to_pass' is not a field. Did you mean"),
         ({"python": 3.10}, "python"),
     ],
 )

@@ -13,6 +13,8 @@ from hashlib import sha256
 from json import dumps, load
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+START = os.getcwd()
+ORIGINALS = {}  # the ways of failing a test, before any of the repository's code has run
 
 
 def take_settings():
@@ -50,8 +52,20 @@ class Report:
             file.write(sha256(self.key + sha256(body).digest()).hexdigest().encode() + body)
 
 
+def assertion_functions(with_pytest):
+    import unittest
+
+    found = dict(item for item in vars(unittest.TestCase).items() if item[0].startswith(("assert", "fail")))
+    for name in ("raises", "warns", "approx", "fail") if with_pytest else ():
+        found["pytest." + name] = getattr(sys.modules["pytest"], name)
+    return found
+
+
 def assertions_work(cases=()):
     """Whether the usual ways of failing a test still fail."""
+    now = assertion_functions("pytest.fail" in ORIGINALS)
+    if any(now.get(name) is not function for name, function in ORIGINALS.items()):
+        return False
 
     def expect_an_error(raises):
         with raises(ValueError):
@@ -92,6 +106,11 @@ def make_canary(name, cases=()):
     return canary
 
 
+def make_canary_case(name, base):
+    check = make_canary(name, [base()])
+    return type("Test" + name[5:], (base,), {name: lambda self: check()})
+
+
 class PytestPlugin:
     def __init__(self, report, first_file):
         self.report = report
@@ -100,6 +119,8 @@ class PytestPlugin:
     def pytest_collection_finish(self, session):
         import pytest
 
+        self.root = str(getattr(session.config, "rootpath", None) or session.config.rootdir)
+        self.add_unittest_canary(session.items)
         modules = [(place, item.getparent(pytest.Module)) for place, item in enumerate(session.items)]
         modules = [entry for entry in modules if isinstance(session.items[entry[0]], pytest.Function)]
         # Beside the tests that decide, since that module is surely not skipped.
@@ -114,12 +135,29 @@ class PytestPlugin:
             session.items.insert(place + 1, item)
             self.report.canary_expected = True
 
+    def add_unittest_canary(self, items):
+        """pytest runs a TestCase by another path than a function."""
+        import unittest
+
+        import pytest
+
+        places = [place for place, item in enumerate(items) if type(item).__name__ == "TestCaseFunction"]
+        if places:
+            module = items[places[-1]].getparent(pytest.Module)
+            case = make_canary_case(self.report.canary, unittest.TestCase)
+            setattr(module.obj, case.__name__, case)
+            collector = module.ihook.pytest_pycollect_makeitem(collector=module, name=case.__name__, obj=case)
+            items[places[-1] + 1 : places[-1] + 1] = collector.collect()
+
     def pytest_runtest_logreport(self, report):
         if report.when == "call" or report.outcome != "passed":
             outcome = report.outcome if report.outcome in Report.RANKS else "failed"
             if outcome == "skipped" and hasattr(report, "wasxfail"):
                 outcome = "xfailed"
-            self.report.add(report.nodeid, outcome)
+            # Ids start at the folder of pytest's configuration, but logs show them from where it was run.
+            file, mark, rest = report.nodeid.partition("::")
+            name = os.path.relpath(os.path.join(self.root, file), START) + mark + rest
+            self.report.add(name, outcome, [report.nodeid] if name != report.nodeid else [])
 
     def pytest_sessionfinish(self):
         self.report.save()
@@ -187,8 +225,7 @@ def watch_unittest(settings):
             return result
 
         base = getattr(sys.modules.get("django.test"), "SimpleTestCase", unittest.TestCase)
-        check = make_canary(report.canary, [base()])
-        case = type("Test" + report.canary[5:], (base,), {report.canary: lambda self: check()})
+        case = make_canary_case(report.canary, base)
         report.canary_expected = True
         runner._makeResult, runner.failfast = make_watched_result, False
         result = real_run(runner, unittest.TestSuite([suite, case(report.canary)]))
@@ -254,6 +291,7 @@ def watch_sympy(settings):
 
 def main():
     settings = take_settings()
+    ORIGINALS.update(assertion_functions(settings["runner"] == "pytest"))
     watchers = {"pytest": watch_pytest, "sympy": watch_sympy}
     watchers.get(settings["runner"], watch_unittest)(settings)
 
