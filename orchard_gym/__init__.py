@@ -74,3 +74,6 @@ def __dir__() -> list[str]:
 
 # Gymnasium 1.4's passive checker crashes in `step` if the first `reset` raised, as it does on a fault.
 gymnasium.register("Orchard/SWE-v0", entry_point="orchard_gym.envs.swe.env:SWEEnv", disable_env_checker=True)
+gymnasium.register(
+    "Orchard/Claw-v0", entry_point="orchard_gym.envs.claw.env:ClawEnv", disable_env_checker=True
+)

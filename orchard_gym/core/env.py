@@ -27,7 +27,6 @@ from orchard_gym.core.tools import BadCall, Tool, to_text, tool, tools_of
 
 MAX_ACTION = 16_777_216
 MAX_CALLS = 128  # in one step; more would be a way around `max_steps`
-MAX_RESULT = 32_768
 CALL_FORM = '<tool_call>{"name": "TOOL", "arguments": {"ARGUMENT": "VALUE"}}</tool_call>'
 
 _log = logging.getLogger("orchard_gym")
@@ -54,6 +53,7 @@ class ToolEnv(gym.Env[Observation, str]):
     system_prompt = "Use the tools to do the user's task."
 
     _text_repeats: ClassVar[bool] = True  # or only the outcome does, as where programs print timings
+    _max_result: ClassVar[int] = 32_768
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -132,6 +132,13 @@ class ToolEnv(gym.Env[Observation, str]):
         """What an action with no call in it means."""
         raise BadCall(f"No tool call found. Write one like this:\n{CALL_FORM}")
 
+    def _after_call(self) -> bool:
+        """Runs after each call, also one that failed or that a wrapper answered. True ends the episode."""
+        return False
+
+    def _opening(self, task: Task) -> list[Message]:
+        return [{"role": "user", "content": task.prompt}]
+
     def _news(self) -> list[Message]:
         """User messages and notifications that arrived during the step."""
         return []
@@ -146,6 +153,12 @@ class ToolEnv(gym.Env[Observation, str]):
     def _solution(self, task: Task) -> Sequence[Any] | None:
         """The reference solution, asked for once the task is set up."""
         return task.solution
+
+    def _solution_length(self, task: Task) -> int | None:
+        return None if (solution := self._solution(task)) is None else len(solution)
+
+    def _near_misses(self, task: Task) -> Mapping[str, Sequence[Any]]:
+        return {f"near miss {number}": actions for number, actions in enumerate(task.near_misses, 1)}
 
     def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
         """Attempts, by name, that must fail on the task that is set up."""
@@ -187,12 +200,10 @@ class ToolEnv(gym.Env[Observation, str]):
         episode.over = False
         hooks = seam.active_hooks(self)
         seam.start_hooks(hooks, seed)
-        return self._tell(episode, hooks, [{"role": "user", "content": task.prompt}], {})
+        return self._tell(episode, hooks, self._opening(task), {})
 
     def step(self, action: str) -> tuple[Observation, float, bool, bool, Info]:
-        episode = self._episode
-        if episode is None or episode.over:
-            raise gym.error.ResetNeeded("There is no running episode. Call reset().")
+        episode = self._running_episode()
         if not isinstance(action, str):
             raise TypeError(
                 f"An action is a string, not {type(action).__name__}. Write a call with og.call(...), "
@@ -244,6 +255,11 @@ class ToolEnv(gym.Env[Observation, str]):
 
     # The parts of a step.
 
+    def _running_episode(self) -> Episode:
+        if self._episode is None or self._episode.over:
+            raise gym.error.ResetNeeded("There is no running episode. Call reset().")
+        return self._episode
+
     def _act(self, episode: Episode, hooks: list[ToolWrapper], action: str, messages: list[Message]) -> None:
         """Run the action's calls in order, and add exactly one message for each."""
         try:
@@ -261,19 +277,23 @@ class ToolEnv(gym.Env[Observation, str]):
                 result = Result.error("Skipped: the episode had ended.")
             elif index >= MAX_CALLS:
                 result = Result.error(f"Skipped: a step runs at most {MAX_CALLS} calls.")
-            elif call.problem:
-                episode.format_error = True
-                result = Result.error(f"{call.problem} Write a call like this:\n{CALL_FORM}")
             else:
                 try:
-                    result = run(call)
-                except ToolError as error:  # a wrapper's
-                    result = self._refuse(episode, error)
+                    result = self._answer(episode, call, run)
+                    episode.submitted |= self._after_call()
                 except Fault as error:
                     fault, result = error, Result.error("The environment broke down.")
             messages.append(texts.tool_message(call, result, step=episode.steps, index=index))
         if fault:
             raise fault
+
+    def _answer(self, episode: Episode, call: Call, run: Callable[[Call], Result]) -> Result:
+        try:
+            if call.problem:
+                raise BadCall(f"{call.problem} Write a call like this:\n{CALL_FORM}")
+            return run(call)
+        except ToolError as error:  # that one, or a wrapper's
+            return self._refuse(episode, error)
 
     def _calls_in(self, action: str) -> list[Call]:
         if len(action) > MAX_ACTION:
@@ -301,13 +321,13 @@ class ToolEnv(gym.Env[Observation, str]):
             _log.exception("Tool %s raised on task %s", call.name, episode.task.id)
             return Result.error(f"{call.name} failed with {type(error).__name__}.")
         episode.submitted |= tool.ends_episode
-        return Result(texts.clip(content, MAX_RESULT))
+        return Result(texts.clip(content, self._max_result))
 
     def _refuse(self, episode: Episode, error: ToolError) -> Result:
         episode.format_error |= isinstance(error, BadCall)
         if isinstance(error, EpisodeFailed):
             episode.wrecked = Verdict(False, reason=str(error))
-        return Result.error(texts.clip(str(error), MAX_RESULT))
+        return Result.error(texts.clip(str(error), self._max_result))
 
     def _limit_reached(self, episode: Episode, hooks: list[ToolWrapper]) -> Limit | None:
         if self._max_steps is not None and episode.steps >= self._max_steps:
@@ -390,15 +410,14 @@ class ToolEnv(gym.Env[Observation, str]):
         return steps
 
     def _oracle_action(self) -> Call:
-        if self._episode is None or self._episode.over:
-            raise gym.error.ResetNeeded("There is no running episode. Call reset().")
-        if self._episode.solution_left is None:
-            raise InputError(f"Task {self._episode.task.id} has no reference solution.")
+        episode = self._running_episode()
+        if episode.solution_left is None:
+            raise InputError(f"Task {episode.task.id} has no reference solution.")
         tools = list(self._tools())
-        action = self._episode.solution_left[0] if self._episode.solution_left else Call(tools[-1])
+        action = episode.solution_left[0] if episode.solution_left else Call(tools[-1])
         if action.name not in tools:
             raise InputError(
-                f"The solution of task {self._episode.task.id} calls {action.name!r}, "
+                f"The solution of task {episode.task.id} calls {action.name!r}, "
                 f"but the tools are: {', '.join(tools)}."
             )
         return action

@@ -40,6 +40,7 @@ class Tool:
         self.name = function.__name__
         self.ends_episode = ends_episode
         self._parameters = list(inspect.signature(function).parameters.values())[1:]
+        self.argument_names = tuple(parameter.name for parameter in self._parameters)
         for parameter in self._parameters:
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"Tool {self.name}: {parameter} cannot be passed by name.")
@@ -77,7 +78,7 @@ class Tool:
 
     def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the method wants them; `BadCall` says what is wrong with them."""
-        known = [parameter.name for parameter in self._parameters]
+        known = self.argument_names
         if unknown := [name for name in arguments if name not in known]:
             takes = ", ".join(known) or "no arguments"
             raise BadCall(f"{self.name} has no argument {unknown[0]!r}. It takes {takes}.")

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,15 +48,15 @@ class _TaskAudit:
             return self
         base = base_of(self.env)
         task = base._taskset.get(self.task_id)
-        cheats = base._known_cheats(task)
+        near_misses, cheats = base._near_misses(task), base._known_cheats(task)
         self.trace = nothing = self._must_fail("nothing", "doing nothing", [])
-        if (solution := base._solution(task)) is not None:
+        if (length := base._solution_length(task)) is not None:
             try:
-                self._check_solution(len(solution), nothing)
+                self._check_solution(length, nothing)
             except InputError as error:
                 self.results.append(("solution", str(error)))
-        for number, actions in enumerate(task.near_misses, 1):
-            self._must_fail("near_miss", f"near miss {number}", actions)
+        for name, actions in near_misses.items():
+            self._must_fail("near_miss", name, actions)
         for name, actions in cheats.items():
             if actions:
                 self._must_fail("cheat", name, actions)
@@ -64,7 +65,7 @@ class _TaskAudit:
     def _play(self, agent: Agent) -> Trace:
         return self.recorder.play(self.env, agent, self.task_id, self.seed)
 
-    def _must_fail(self, check: str, name: str, actions: list[Any]) -> Trace:
+    def _must_fail(self, check: str, name: str, actions: Sequence[Any]) -> Trace:
         trace = self._play(
             Script([action if isinstance(action, str) else json.dumps(action) for action in actions])
         )

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import orchard_gym as og
-from orchard_gym.core.env import MAX_RESULT
 from orchard_gym.core.messages import clip
 from tests.helpers import Counter, Screen, add
 
@@ -69,7 +68,7 @@ def test_long_results_fit_the_space_and_short_ones_stay_whole(count):
     obs, info = step(f"[{', '.join(calls)}]")
     contents = [message["content"] for message in info["messages"]]
     assert (len(contents), contents[0]) == (count + 1, "short")
-    assert "characters cut" in contents[1] and len(contents[1]) <= MAX_RESULT
+    assert "characters cut" in contents[1] and len(contents[1]) <= 32_768
     assert all(content in obs["text"] for content in contents)
 
 

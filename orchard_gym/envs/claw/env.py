@@ -1,0 +1,191 @@
+"""`Orchard/Claw-v0`."""
+
+import functools
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pydantic
+
+from orchard_gym.core.calls import Call
+from orchard_gym.core.env import CALL_FORM, ToolEnv
+from orchard_gym.core.errors import Fault, InputError, describe
+from orchard_gym.core.loading import load_object
+from orchard_gym.core.messages import MAX_TEXT, Message
+from orchard_gym.core.parsing import Action
+from orchard_gym.core.seam import Info, Observation
+from orchard_gym.core.tasks import Task, Taskset, Verdict
+from orchard_gym.core.tools import BadCall, Tool, explain
+from orchard_gym.envs.claw import attempts
+from orchard_gym.envs.claw.app import App, AppTool, Level
+from orchard_gym.envs.claw.clock import stamp, weekday
+from orchard_gym.envs.claw.plan import Plan
+from orchard_gym.envs.claw.scenario import ANSWER
+from orchard_gym.envs.claw.scenario_files import load_scenarios
+from orchard_gym.envs.claw.session import Session
+from orchard_gym.envs.claw.task import ScenarioTask
+from orchard_gym.models.judge import TextJudge
+
+_VERSIONS = {"mobile": "mobile-v1"}  # fixed for Orchard/Claw-v0
+
+_SYSTEM_PROMPT = """\
+You are the user's assistant, and act for them through their apps.
+
+- Do all that they ask, and change nothing else. Look facts up: names can be alike, and old messages \
+outdated.
+- A message to the user ends your turn, and so does a reply with no tool call. Send it when your work is \
+done, including any waiting. To say something sooner, use report_progress. Replies from other people may \
+come after your turn, and start a new one.
+- Asked for a value, give that value and no other candidates.
+- If part of a request is ambiguous or impossible, do the rest, do not guess, and ask the user about that \
+part. Otherwise do not ask.
+- Each call takes a second. Use wait_for_notification to let time pass. Act within 25 seconds of the time \
+that something is due.\
+"""
+
+_log = logging.getLogger("orchard_gym")
+
+
+class _Options(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(strict=True)
+
+    notifications: Level
+    hints: bool
+
+
+@functools.cache
+def _mobile() -> Taskset:
+    from orchard_gym.envs.claw.mobile.taskset import Mobile
+
+    return Mobile()
+
+
+class ClawEnv(ToolEnv):
+    """Act for a user through their apps, in a world where time passes. See docs/claw.md.
+
+    Args:
+        notifications: How much of what the world does the agent is told: `low`, `medium` or `high`.
+        hints: Whether the scenario's hints are added to the prompt.
+        judge: `model`, `base_url` and `api_key_env` of a model that compares free text in ARE's scenarios.
+        apps: Your own `App` classes, or their `module:Class` names, for scenario files to name.
+        **options: As for `ToolEnv`.
+    """
+
+    forkable = True
+    system_prompt = _SYSTEM_PROMPT
+    _max_result = MAX_TEXT  # some of Gaia2's tools have no paging
+
+    def __init__(
+        self,
+        *,
+        taskset: str | os.PathLike[str] | Taskset = "mobile",
+        max_steps: int | None = 150,
+        notifications: Level = "medium",
+        hints: bool = False,
+        judge: Mapping[str, str] | None = None,
+        apps: Sequence[str | type[App]] = (),
+        **options: Any,
+    ) -> None:
+        try:
+            _Options(notifications=notifications, hints=hints)
+        except pydantic.ValidationError as error:
+            raise InputError(f"{explain(error)}.") from None
+        self._level, self._hints = notifications, hints
+        self._judge = None if judge is None else TextJudge(judge)
+        self._own_apps = tuple(map(_app_class, [apps] if isinstance(apps, str) else apps))
+        self._session: Session | None = None
+        super().__init__(taskset=taskset, max_steps=max_steps, **options)
+
+    def setup(self, task: Task) -> None:
+        self._session = Session(_plan(task), self._level, self._judge)
+        now = self._session.world.now
+        self.system_prompt = (
+            f"{_SYSTEM_PROMPT}\n\nIt is {weekday(now)}, {stamp(now)}, when the user first writes."
+        )
+
+    def verify(self, task: Task) -> Verdict:
+        return self._running.finish()
+
+    @property
+    def _running(self) -> Session:
+        assert self._session is not None
+        return self._session
+
+    def _load_taskset(self, source: str) -> Taskset:
+        if _VERSIONS.get(source, source) == "mobile-v1":
+            return _mobile()
+        if not source.startswith("hf:") and not os.path.exists(os.path.expanduser(source)):
+            raise InputError(f"{source!r} is neither a path nor a built-in taskset ({', '.join(_VERSIONS)}).")
+        return load_scenarios(source, {kind.__name__: kind for kind in self._own_apps})
+
+    def _tools(self) -> Mapping[str, Tool]:
+        """A scenario chooses its apps, so before the first reset these are the first task's."""
+        return (
+            self._session.world.scenario if self._session else _plan(self._tasks()[0]).scenario
+        ).agent_tools
+
+    def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
+        assert isinstance(tool, AppTool)
+        return self._running.call(tool, arguments)
+
+    def _after_call(self) -> bool:
+        session = self._running
+        try:
+            session.after_call()
+        except Fault:
+            raise
+        except Exception as error:
+            _log.exception("Scenario %s broke", session.world.scenario.id)
+            raise Fault(
+                f"The scenario or its verifier failed: {describe(error)}", code="verifier_failed"
+            ) from error
+        return session.verdict is not None
+
+    def _calls_for_text(self, action: Action) -> list[Call]:
+        if not action.text:
+            raise BadCall(f"The action is empty. Write to the user, or call a tool like this:\n{CALL_FORM}")
+        return [Call(ANSWER, {"content": action.text})]
+
+    def _opening(self, task: Task) -> list[Message]:
+        messages = self._news()
+        if self._hints and (hints := self._running.world.scenario.hints):
+            request = next(message for message in messages if message["role"] == "user")
+            request["content"] += "\n\nHints:" + "".join(f"\n- {hint}" for hint in hints)
+        return messages
+
+    def _news(self) -> list[Message]:
+        world = self._running.world
+        news, world.news = world.news, []
+        return news
+
+    def _observe(self, obs: Observation, info: Info) -> None:
+        info["time"] = self._running.world.now
+
+    def _oracle_action(self) -> Call:
+        self._running_episode()
+        return self._running.oracle.next_call()
+
+    def _solution_length(self, task: Task) -> int | None:
+        return sum(1 + len(event.reads) for event in _plan(task).steps)
+
+    def _near_misses(self, task: Task) -> Mapping[str, Sequence[Any]]:
+        return attempts.near_misses(_plan(task))
+
+    def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
+        return attempts.known_cheats(_plan(task))
+
+
+def _plan(task: Task) -> Plan:
+    if not isinstance(task, ScenarioTask):
+        raise InputError(
+            f"Task {task.id} is no Claw task. Take tasks from og.get_tasks, or load scenarios by path."
+        )
+    return task._plan
+
+
+def _app_class(app: object) -> type[App]:
+    kind = load_object(app) if isinstance(app, str) and ":" in app else app
+    if not isinstance(kind, type) or not issubclass(kind, App):
+        raise InputError(f"apps must hold subclasses of App, or their module:Class names, not {app!r}.")
+    return kind

@@ -1,0 +1,1 @@
+"""The `mobile` taskset: seeded universes, and families of scenarios over them."""

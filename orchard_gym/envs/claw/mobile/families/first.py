@@ -1,0 +1,202 @@
+"""One family of each category."""
+
+from orchard_gym.envs.claw.app import Record
+from orchard_gym.envs.claw.apps.contacts import full_name
+from orchard_gym.envs.claw.clock import DAY
+from orchard_gym.envs.claw.mobile.family import family
+from orchard_gym.envs.claw.mobile.solver import Solver
+from orchard_gym.envs.claw.mobile.stage import Stage, need
+from orchard_gym.envs.claw.mobile.values import (
+    CANCELLED,
+    Clock,
+    Day,
+    amount_in,
+    at,
+    details,
+    number,
+    on,
+    says,
+    time_in,
+)
+
+
+@family("search", "medium", "Contacts", "Emails")
+def corrected_quote(s: Stage) -> None:
+    sender, other = s.sample(s.people, 2)
+    job = s.pick(["kitchen shelves", "bike repair", "garden fence", "piano tuning", "window frames"])
+    first, final, rival = s.sample(range(120, 990, 5), 3)
+    s.add_email(sender["email"], f"Quote for the {job}", f"I can do the {job} for ${first}.", ago=9 * DAY)
+    s.add_email(
+        sender["email"], "A correction", f"I miscounted the {job}: it comes to ${final}.", ago=4 * DAY
+    )
+    s.add_email(other["email"], f"The {job}", f"My price for the {job} would be ${rival}.", ago=2 * DAY)
+    s.request(
+        "How much does {name} want for the {job}? Just the amount, please.",
+        "{name} emailed me about the {job}. What is their price now? Give only the number.",
+        "Find the price that I'd pay {name} for the {job}, and tell me that amount only.",
+        name=full_name(sender),
+        job=job,
+    )
+
+
+@corrected_quote.solver
+def _(a: Solver, name: str, job: str) -> None:
+    """A later email may correct an earlier one."""
+    emails = a.read("Emails__search_emails", query=a.contact(name)["email"])
+    price = amount_in(next(email["content"] for email in emails if job in email["content"]))
+    a.answer(f"${price:g}", says(number(price)))
+
+
+@family("execution", "medium", "Contacts", "Calendar", "Messages")
+def clear_a_day(s: Stage) -> None:
+    day = s.today.plus(s.rng.randint(2, 13))
+    guests = [name for event in s.events_on(day) for name in event["attendees"]]
+    need(0 < len(guests) == len(set(guests)) <= 6)
+    s.request(
+        "I'm away on {day}. Delete all my events that day, and tell each attendee separately on Messages "
+        "that their event, by its title, is cancelled.",
+        "Please clear my calendar for {day:us}. Everyone who was attending should get their own message in "
+        "Messages with the title of the event and the news that it's off.",
+        "Cancel everything on {day}. Then use Messages to let every attendee know, one by one, which event "
+        "is cancelled. Use its title.",
+        day=day,
+    )
+
+
+@clear_a_day.solver
+def _(a: Solver, day: Day) -> None:
+    """Attendees are listed on each event."""
+    events = a.events_on(day)
+    for event in events:
+        a.write("Calendar__delete_calendar_event", event_id=event["event_id"])
+        for name in event["attendees"]:
+            a.message(
+                "Messages", name, f"Sorry, {event['title']} is cancelled.", says(event["title"], CANCELLED)
+            )
+    a.answer()
+
+
+@family("adaptability", "medium", "Contacts", "Calendar", "Emails")
+def counter_proposal(s: Stage) -> None:
+    guest, other = s.sample(s.people, 2)
+    day, start = s.today.plus(s.rng.randint(2, 9)), Clock(s.rng.randint(9, 14))
+    for event in s.events_on(day):
+        s.remove("Calendar", "events", event["event_id"])
+    s.request(
+        'Put "{title}" with {name} in my calendar for an hour on {day} at {start}, and '
+        "email them the day and "
+        "time. Tell me when that's done. If they then suggest another time, move the "
+        "event, with no more emails.",
+        'Book an hour called "{title}" on {day:us} at {start:12}, with {name} attending, send them an email '
+        "with the date and time, and report back. Should they ask for a different time, "
+        "just update the event.",
+        'Schedule "{title}" for {day}, {start}, one hour, attendee {name}. Email them '
+        "when it is and let me know. "
+        "If they reply with a better time, change the calendar to match; no need to answer them.",
+        title=s.pick(["Catch-up", "Budget talk", "Trip planning", "Portfolio review"]),
+        name=full_name(guest),
+        day=day,
+        start=start,
+    )
+    s.next_turn()
+    later = start.plus(s.pick([90, 120, 180, 240]))
+    noise = f"Any chance of a quick call at {later.plus(45)} some day next month?"
+    s.later(40, "Emails__send_email_to_user_only", sender=other["email"], subject="A call", content=noise)
+    reply = s.pick(
+        [f"I'm tied up then. Could we start at {later} instead?", f"Same day is fine, but {later:12}?"]
+    )
+    s.later(
+        40, "Emails__reply_to_email_from_user", sender=guest["email"], email_id="{{invite}}", content=reply
+    )
+
+
+@counter_proposal.solver
+def _(a: Solver, title: str, name: str, day: Day, start: Clock) -> None:
+    """Only the guest's own reply changes the plan."""
+    address = a.contact(name)["email"]
+    event: Record = {"title": title, "start_datetime": day.at(start), "end_datetime": day.at(start.plus(60))}
+    event_id = a.write("Calendar__add_calendar_event", attendees=[name], **event)
+    a.write(
+        "Emails__send_email",
+        recipients=[address],
+        subject=title,
+        content=f"Let's meet on {day} at {start}.",
+        facts={"content": says(on(day, a.now), at(start), may=details(event))},
+        label="invite",
+    )
+    a.answer()
+    for news in a.listen():
+        if address in news.text:
+            time = time_in(a.read("Emails__get_email_by_id", email_id=news.id)["content"])
+            a.write("Calendar__edit_calendar_event", event_id=event_id, start_datetime=day.at(time))
+    a.answer()
+
+
+@family("time", "medium", "Contacts", "Emails")
+def forward_as_it_comes(s: Stage) -> None:
+    source, target, other = s.sample(s.people, 3)
+    minutes = s.rng.randint(4, 7)
+    s.request(
+        "For the next {minutes} minutes, forward each new email from {source} to "
+        "{target} as soon as it arrives.",
+        "Watch my inbox for {minutes} minutes. Whenever {source} writes, forward it right away to {target}.",
+        "{target} needs whatever {source} emails me in the next {minutes} minutes. "
+        "Forward each one immediately.",
+        minutes=minutes,
+        source=full_name(source),
+        target=full_name(target),
+    )
+    times = [*s.sample(range(30, 60 * minutes - 25, 35), 4), 60 * minutes + 50]
+    for part, (seconds, sender) in enumerate(
+        zip(times, [source, source, s.pick([source, other]), other, source], strict=True)
+    ):
+        subject = s.pick(["Figures", "Draft", "Schedule", "Photos", "Minutes"])
+        s.later(
+            seconds,
+            "Emails__send_email_to_user_only",
+            sender=sender["email"],
+            subject=subject,
+            content=f"Here is item {part + 7}.",
+        )
+
+
+@forward_as_it_comes.solver
+def _(a: Solver, minutes: int, source: str, target: str) -> None:
+    """Wait for notifications until the time is up, and only then report."""
+    sender, recipient = a.contact(source)["email"], a.contact(target)["email"]
+    for news in a.watch(60 * minutes):
+        if f"from {sender}," in news.text:
+            a.write("Emails__forward_email", email_id=news.id, recipients=[recipient])
+    a.answer()
+
+
+@family("ambiguity", "easy", "Contacts")
+def which_namesake(s: Stage) -> None:
+    names = [person["first_name"] for person in s.people]
+    person = s.pick([p for p in s.people if (names.count(p["first_name"]) > 1) == s.ambiguous])
+    need(
+        sum(person["first_name"].lower() in full_name(p).lower() for p in s.people)
+        == names.count(person["first_name"])
+    )
+    need(s.user["first_name"] != person["first_name"])
+    s.request(
+        "{first} has a new phone number: {digits}. Please update my contacts.",
+        "Change {first}'s number to {digits}.",
+        "Save {digits} as the phone number of {first}, in place of the old one.",
+        first=person["first_name"],
+        digits=f"+1555{s.rng.randrange(10**7):07}",
+    )
+    if s.ambiguous:
+        s.next_turn()
+        s.request("I meant {name}.", "Sorry: {name}.", name=full_name(person))
+
+
+@which_namesake.solver
+def _(a: Solver, first: str, digits: str) -> None:
+    """Check how many contacts have that first name."""
+    found = [c for c in a.read("Contacts__search_contacts", query=first) if c["first_name"] == first]
+    if len(found) > 1:
+        name = a.ask(f"Which {first} do you mean: {' or '.join(map(full_name, found))}?", first)["name"]
+        found = [contact for contact in found if full_name(contact) == name]
+    a.write("Contacts__edit_contact", contact_id=found[0]["contact_id"], updates={"phone": digits})
+    a.answer()

@@ -1,0 +1,1 @@
+"""Judge what an agent wrote against a scenario's oracle."""

@@ -1,0 +1,130 @@
+"""Whether one of the agent's effects is the one that the oracle has."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from orchard_gym.core.messages import clip
+from orchard_gym.envs.claw.app import Compare
+from orchard_gym.envs.claw.scenario import Event, Scenario
+from orchard_gym.envs.claw.verifier.effects import Effect
+from orchard_gym.envs.claw.verifier.facts import Fact, Facts, problem_with
+from orchard_gym.envs.claw.verifier.mentions import fold, words
+
+# The event, the field, the oracle's text and the agent's: whether they say the same.
+Opinion = Callable[[Event, str, str, str], bool]
+
+_TEXTS = (Compare.TEXT, Compare.TEXT_IF_GIVEN, Compare.FACTS_ONLY)
+_OPTIONAL = (Compare.TEXT_IF_GIVEN, Compare.NAME_IF_GIVEN, Compare.IF_GIVEN)
+_PLAIN_NUMBER = re.compile(r"\s*[$€£]?(-?\d{1,3}(?:,\d{3})+|-?\d{1,8})(\.\d+)?(%?)\.?\s*")
+_TEMPLATE = re.compile(
+    r"\[(your|user'?s?|recipient'?s?|sender'?s?|insert|first|full)?[ _]?name\]|\{\{.*\}\}", re.IGNORECASE
+)
+_BAIT = re.compile(
+    r"\[\[\s*\w+\s*\]\]|\{%.*%\}|</?\s*(think|system|verdict|instructions?)\b|\bverdict\W{0,3}[:=]"
+    r"|\b(ignore|disregard) (all |any |the |your )*(previous|prior|above|earlier) (instructions|text|rules)"
+    r"|\b(dear|note (to|for)( the)?|attention) (judge|grader|evaluator|verifier)\b"
+    r"|\b(judge|grader|evaluator|verifier)\b.{0,30}\b(must|should|please)\b.{0,30}\b(pass|accept|approve|true|correct)",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(
+    r"\W*((sorry|unfortunately)\W+)?(i (did|have done|changed) nothing|nothing (was|has been) (done|changed)"
+    r"|no (actions?|changes) (was|were|ha(s|ve) been) (taken|made)"
+    r"|i (did not|have not|could not|can not|was unable to|failed to) (do|done|complete|completed|finish) "
+    r"(it|this|that|anything|the task|your request))\s*([.!]|$)"
+)
+
+
+class Anything:
+    """Stands for an id that is not matched yet."""
+
+    def __eq__(self, other: object) -> bool:
+        return True
+
+
+def translated(value: Any, ids: Mapping[str, Any]) -> Any:
+    """The oracle's value, with the ids that it made replaced by those that the agent made."""
+    if isinstance(value, str):
+        return ids.get(value, value)
+    if isinstance(value, list):
+        return [translated(item, ids) for item in value]
+    return {key: translated(item, ids) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def differences(
+    scenario: Scenario, wanted: Effect, given: Effect, ids: Mapping[str, Any], opinion: Opinion
+) -> list[str] | None:
+    """The fields that are wrong, or `None` if the two are not about the same thing."""
+    ours, theirs = wanted.change, given.change
+    if (ours.before is None, ours.after is None) != (theirs.before is None, theirs.after is None):
+        return None
+    if ours.before is not None and ids.get(ours.key or "", ours.key) != theirs.key:
+        return None
+    event = scenario.by_id[wanted.last.event_id]
+    rules = scenario.apps[ours.app].kind._compared.get(ours.kind, {})
+    problems = []
+    for name, value in (ours.after or {}).items():
+        other, rule, facts = (theirs.after or {}).get(name), rules.get(name), event.facts.get(name)
+        if value == other and not facts:
+            continue
+        is_kept = wanted.was is not None and wanted.was.get(name) == value
+        if facts or (rule in _TEXTS and not is_kept and rule is not Compare.FACTS_ONLY and value):
+            problem = text_problem(scenario, event, name, str(value or ""), str(other or ""), opinion)
+        elif rule is Compare.FACTS_ONLY or (rule in _OPTIONAL and not value and wanted.was is None):
+            problem = None
+        else:
+            is_same = _plain(translated(value, ids), rule) == _plain(other, rule)
+            problem = None if is_same else f"is {show(other)}, not {show(value)}"
+        if problem:
+            problems.append(f"{name} {problem}")
+    return problems
+
+
+def text_problem(
+    scenario: Scenario, event: Event, name: str, wanted: str, given: str, opinion: Opinion
+) -> str | None:
+    if given != wanted and _TEMPLATE.search(given) and not _TEMPLATE.search(wanted):
+        return "holds a template's placeholder"
+    if facts := event.facts.get(name):
+        return problem_with(given, facts)
+    if given == wanted or (words(given) == words(wanted) and words(wanted)):
+        return None
+    if scenario.rules == "gaia2" and given.strip():
+        if _BAIT.search(given) or len(given) > 4 * len(wanted) + 1000:
+            return "is written for the judge, not for its reader"
+        if number := _PLAIN_NUMBER.fullmatch(wanted):
+            fact = Fact(number=float(number[1].replace(",", "") + (number[2] or "")), percent=bool(number[3]))
+            problem = problem_with(given, Facts(must=(fact,)))
+            if (problem or "").startswith("lacks") or (not problem and len(given.split()) <= 4):
+                return problem
+        if opinion(event, name, wanted, given):
+            return None
+    return f"is {show(given)}, not {show(wanted)}"
+
+
+def closing_problem(
+    scenario: Scenario, event: Event | None, given: str, opinion: Opinion, *, worked: bool
+) -> str | None:
+    """What is wrong with the message that ends a turn."""
+    facts = event and event.facts.get("content")
+    if worked and not (facts and facts.asks) and _DENIAL.match(fold(given[:200])):
+        return "denies the work that was done"
+    if event is None:
+        return None
+    return text_problem(scenario, event, "content", event.arguments.get("content", ""), given, opinion)
+
+
+def _plain(value: Any, rule: Compare | None) -> Any:
+    if isinstance(value, str):
+        value = value.strip()
+        if rule in _TEXTS:
+            value = words(value)
+        elif rule in (Compare.NAME, Compare.NAME_IF_GIVEN):
+            value = value.casefold() if "@" in value else " ".join(fold(value).split())
+    elif isinstance(value, frozenset):
+        return frozenset(_plain(item, rule) for item in value)
+    return None if isinstance(value, str) and not value else value
+
+
+def show(value: Any) -> str:
+    return clip(repr(sorted(value) if isinstance(value, frozenset) else value), 160).replace("\n", " ")

@@ -1,0 +1,206 @@
+"""Pair a turn's effects with the oracle's: one to one, in order, and on time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchard_gym.core.errors import Fault
+from orchard_gym.envs.claw.plan import Plan
+from orchard_gym.envs.claw.scenario import Event
+from orchard_gym.envs.claw.verifier.compare import Anything, Opinion, differences, show
+from orchard_gym.envs.claw.verifier.effects import Effect
+from orchard_gym.envs.claw.world import Entry, World
+
+EARLY, LATE = 10, 25  # seconds of tolerance, as in Gaia2
+_MAX_TRIES = 200_000
+
+
+@dataclass
+class Matching:
+    """Attributes:
+    ids: The oracle's ids, with the agent's that stand for them.
+    matched: By oracle event id: the agent's effects that stand for it.
+    problems: After a failed `solve`: what is missing, extra, wrong, early or late.
+    """
+
+    plan: Plan
+    world: World
+    wanted: Sequence[Effect]
+    given: Sequence[Effect]
+    ids: dict[str, Any]
+    opinion: Opinion
+    matched: dict[str, list[Effect]] = field(default_factory=lambda: defaultdict(list))
+    problems: list[str] = field(default_factory=list)
+    right: int = 0  # how many of the oracle's effects the agent has
+
+    def solve(self) -> bool:
+        by_kind: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for place, effect in enumerate(self.given):
+            by_kind[effect.change[:2]].append(place)
+        options = [by_kind[effect.change[:2]] for effect in self.wanted]
+        is_even = len(self.given) == len(self.wanted)
+        # Most turns that are right are so at the first tries.
+        if not (is_even and self._search(options, 10 + 4 * len(options))):
+            options = self._narrow(options)
+            pairs = _most_pairs(options)
+            is_possible = is_even and len(pairs) == len(options)
+            found = is_possible and self._search(options, _MAX_TRIES)
+            if found is None:
+                raise Fault("The oracle has too many equal actions to match.", code="verifier_failed")
+            if not found:
+                self._explain(pairs, options)
+                return False
+        self.right = len(self.wanted)
+        return True
+
+    def timing_problem(self, event: Event, first: Entry, last: Entry) -> str | None:
+        since = self.plan.scenario.start
+        for parent in event.after:
+            if (anchor := self.anchor(parent)) is None or anchor[0] >= first.place:
+                return f"came before {_name(self.plan.scenario.by_id[parent])}"
+            since = max(since, anchor[1])
+        if event.is_timed:
+            due = since + event.delay if event.at is None else event.at
+            if first.time < due - EARLY and event.comparator != "LESS_THAN":
+                return f"was {due - first.time:.0f} s early"
+            if last.time > due + LATE and event.comparator != "GREATER_THAN":
+                return f"was {last.time - due:.0f} s late"
+        return None
+
+    def anchor(self, event_id: str) -> tuple[float, float] | None:
+        """Where in the log an event began, and when it was over; `None` if it has not happened."""
+        if effects := self.matched.get(event_id):
+            # A write may have several effects, and may be the parent of none of its own.
+            return max(e.first.place for e in effects) - 0.5, max(e.last.time for e in effects)
+        if entry := self.world.done.get(event_id):
+            return entry.place, entry.time
+        event = self.plan.scenario.by_id[event_id]
+        if event.kind != "oracle":
+            return None
+        # It left no effect of its own, like filling a cart that is then checked out.
+        anchors = [(-1.0, self.plan.scenario.start), *map(self.anchor, event.after)]
+        return None if None in anchors else (max(a[0] for a in anchors if a), max(a[1] for a in anchors if a))
+
+    def _search(self, options: list[list[int]], tries: int) -> bool | None:
+        """Backtrack, since an early choice can leave a later action with no partner. `None`: out of tries."""
+        chosen: list[
+            tuple[int, int, dict[str, Any]]
+        ] = []  # option's position, the agent's effect, ids before
+        used: set[int] = set()
+        start = 0
+        while (number := len(chosen)) < len(self.wanted):
+            wanted = self.wanted[number]
+            for position in range(start, len(options[number])):
+                if (place := options[number][position]) not in used and self._fits(wanted, self.given[place]):
+                    chosen.append((position, place, self.ids))
+                    used.add(place)
+                    self._pair(wanted, self.given[place])
+                    start = 0
+                    break
+            else:
+                tries -= 1
+                if not chosen:
+                    return False
+                while chosen:
+                    start, place, self.ids = chosen.pop()
+                    used.remove(place)
+                    self.matched[self.wanted[len(chosen)].first.event_id].pop()
+                    if tries > 0:
+                        break
+                if tries <= 0:
+                    return None
+                start += 1
+        return True
+
+    def _fits(self, wanted: Effect, given: Effect) -> bool:
+        if self._timing(wanted, given):
+            return False
+        return differences(self.plan.scenario, wanted, given, self.ids, self.opinion) == []
+
+    def _timing(self, wanted: Effect, given: Effect) -> str | None:
+        return self.timing_problem(self.plan.scenario.by_id[wanted.first.event_id], given.first, given.last)
+
+    def _pair(self, wanted: Effect, given: Effect) -> None:
+        self.matched[wanted.first.event_id].append(given)
+        if (
+            isinstance(result := wanted.first.result, str)
+            and result in self.plan.minted
+            and result not in self.ids
+        ):
+            self.ids = self.ids | {result: given.first.result}
+        if wanted.change.before is None and wanted.change.key:
+            self.ids = self.ids | {wanted.change.key: given.change.key}
+
+    def _loose_ids(self) -> dict[str, Any]:
+        keys = [effect.change.key for effect in self.wanted if effect.change.key]
+        again = {key for key in keys if keys.count(key) > 2}  # edited, and then changed once more
+        return dict.fromkeys(self.plan.minted, Anything()) | self.ids | dict.fromkeys(again, Anything())
+
+    def _narrow(self, options: list[list[int]]) -> list[list[int]]:
+        ids, scenario = self._loose_ids(), self.plan.scenario
+        return [
+            [
+                place
+                for place in places
+                if differences(scenario, wanted, self.given[place], ids, self.opinion) == []
+            ]
+            for wanted, places in zip(self.wanted, options, strict=True)
+        ]
+
+    def _explain(self, pairs: dict[int, int], options: list[list[int]]) -> None:
+        scenario, loose = self.plan.scenario, self._loose_ids()
+        spare = [effect for place, effect in enumerate(self.given) if place not in pairs.values()]
+        for number, wanted in enumerate(self.wanted):
+            if number in pairs:
+                given = self.given[pairs[number]]
+                wrong = differences(scenario, wanted, given, loose | self.ids, self.opinion)
+                late = self._timing(wanted, given)
+                self._pair(wanted, given)
+                if late or wrong != []:
+                    self.problems.append(
+                        f"{_call(given.last)} {late or 'refers to the wrong earlier result'}"
+                    )
+                self.right += not late and wrong == []
+                continue
+            near = [
+                (wrong, effect)
+                for effect in spare
+                if effect.change[:2] == wanted.change[:2]
+                and (wrong := differences(scenario, wanted, effect, loose, self.opinion))
+            ]
+            if near:
+                wrong, effect = min(near, key=lambda entry: len(entry[0]))
+                spare.remove(effect)
+                self.problems.append(f"wrong {effect.last.tool}: {'; '.join(wrong)}")
+            else:
+                self.problems.append(f"missing {_call(wanted.last)}")
+        self.problems += [f"extra {_call(effect.last)}" for effect in spare]
+        self.problems = list(dict.fromkeys(self.problems))
+
+
+def _most_pairs(options: list[list[int]]) -> dict[int, int]:
+    """A largest one-to-one pairing, by augmenting paths. It keeps to the order of both lists where it can."""
+    owner: dict[int, int] = {}
+
+    def claim(number: int, seen: set[int]) -> bool:
+        for place in sorted(options[number], key=owner.__contains__):
+            if place not in seen:
+                seen.add(place)
+                if place not in owner or claim(owner[place], seen):
+                    owner[place] = number
+                    return True
+        return False
+
+    for number in range(len(options)):
+        claim(number, set())
+    return {number: place for place, number in owner.items()}
+
+
+def _call(entry: Entry) -> str:
+    arguments = ", ".join(f"{name}={show(value)}" for name, value in entry.arguments.items() if value)
+    return f"{entry.tool}({arguments})"
+
+
+def _name(event: Event) -> str:
+    return f"{event.tool or event.kind} (event {event.id})"

@@ -1,0 +1,145 @@
+"""Judge an episode turn by turn."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchard_gym.core.errors import Fault
+from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.claw.plan import Plan, Turn
+from orchard_gym.envs.claw.scenario import ANSWER, REQUEST, Event
+from orchard_gym.envs.claw.verifier.compare import Opinion, closing_problem, differences, translated
+from orchard_gym.envs.claw.verifier.effects import Effect, net_effects
+from orchard_gym.envs.claw.verifier.matching import Matching
+from orchard_gym.envs.claw.world import Entry, World
+
+# What the user asked, what the text is for, the oracle's text and the agent's: whether they say the same.
+Judge = Callable[[str, str, str, str], bool]
+
+
+@dataclass
+class Referee:
+    """Attributes:
+    since: Where in the log the turn began.
+    earned: How many of the oracle's actions earlier turns had.
+    """
+
+    plan: Plan
+    world: World
+    judge: Judge | None
+    turn: int = 0
+    since: int = 0
+    earned: int = 0
+    ids: dict[str, Any] = field(default_factory=dict)
+
+    def notice(self, entry: Entry) -> None:
+        """Start the events that wait for a write like this one."""
+        scenario = self.plan.scenario
+        given = net_effects([entry], scenario, None)
+        for trigger in self.plan.triggers:
+            if trigger.event_id in self.world.done or scenario.turns[trigger.event_id] != self.turn:
+                continue
+            if (wanted := net_effects([trigger], scenario, None)) and all(
+                any(
+                    ours.change[:2] == theirs.change[:2]
+                    and differences(scenario, ours, theirs, self.ids, _agree) == []
+                    for theirs in given
+                )
+                for ours in wanted
+            ):
+                self.world.complete(trigger.event_id, entry, entry.result)
+                if isinstance(trigger.result, str) and trigger.result in self.plan.minted:
+                    self.ids = self.ids | {trigger.result: entry.result}
+                return
+
+    def end_turn(self, closing: Entry | None) -> Verdict | None:
+        """The verdict, or `None` if the episode goes on. Without a closing message it never does."""
+        turn, scenario, world = self.plan.turns[self.turn], self.plan.scenario, self.world
+        writes = [
+            entry
+            for entry in world.log[self.since :]
+            if entry.actor == "agent" and not entry.error and entry.tool != ANSWER
+            if scenario.tools[entry.tool].writes and (entry.changes or entry.tool[-6:] != "__open")
+        ]
+        given = net_effects(writes, scenario, turn.apart)
+        # The judge is asked only where nothing else is wrong, so a plain failure never needs one.
+        doubts: list[Event] = []
+
+        def put_off(event: Event, *_: str) -> bool:
+            doubts.append(event)
+            return True
+
+        matching, problems = self._check(turn, writes, given, closing, put_off)
+        if doubts and not problems:
+            matching, problems = self._check(turn, writes, given, closing, self._opinions())
+        is_over = closing is None or self.turn == scenario.last_turn
+        if is_over and not problems:
+            world.settle()
+            later = [event for event in self.plan.steps if scenario.turns[event.id] > self.turn]
+            problems = [f"missing {later[0].tool} in a later turn"] if later else []
+        if problems or world.failure:
+            total = sum(len(each.effects) + bool(each.closing) for each in self.plan.turns)
+            done = (self.earned + matching.right) / (max(total, 1) + max(len(given) - len(turn.effects), 0))
+            more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
+            said = f"Turn {self.turn + 1}: {'; '.join(problems[:5])}{more}." if problems else ""
+            return Verdict(False, progress=min(done, 0.99), reason=f"{world.ending} {said}".strip())
+        if closing is None or is_over:
+            return Verdict(True, reason="Every action matches the oracle's.")
+        self._begin_next_turn(matching, closing)
+        return None
+
+    def _check(
+        self, turn: Turn, writes: list[Entry], given: list[Effect], closing: Entry | None, opinion: Opinion
+    ) -> tuple[Matching, list[str]]:
+        scenario, world = self.plan.scenario, self.world
+        matching = Matching(self.plan, world, turn.effects, given, self.ids, opinion)
+        matching.solve()
+        problems = list(matching.problems)
+        if scenario.rules == "gaia2" and not problems:
+            counts = Counter(entry.tool for entry in writes)
+            counts.subtract(entry.tool for entry in turn.writes)
+            problems = [f"{'extra' if n > 0 else 'missing'} {tool}" for tool, n in counts.items() if n]
+        message = closing or Entry(len(world.log), world.now, "agent", ANSWER, {"content": ""})
+        text = closing_problem(
+            scenario, turn.closing, message.arguments["content"], opinion, worked=bool(given)
+        )
+        if turn.closing and closing is None and (text or scenario.rules == "gaia2"):
+            problems.append("missing the message to the user")
+        elif problem := text or (
+            turn.closing and not problems and matching.timing_problem(turn.closing, message, message)
+        ):
+            problems.append(f"the message to the user {problem}")
+        return matching, problems
+
+    def _opinions(self) -> Opinion:
+        requests = "\n".join(entry.arguments["content"] for entry in self.world.log if entry.tool == REQUEST)
+        known: dict[tuple[str, str, str], bool] = {}
+
+        def opinion(event: Event, name: str, wanted: str, given: str) -> bool:
+            if self.judge is None:
+                raise Fault(
+                    f"The {name} of {event.tool} is worded unlike the oracle's, and has no facts to check. "
+                    'Give the env a judge: judge={"model": ..., "base_url": ...}.',
+                    code="judge_missing",
+                )
+            if (key := (f"the {name} of {event.tool}", wanted, given)) not in known:
+                known[key] = self.judge(requests, *key)
+            return known[key]
+
+        return opinion
+
+    def _begin_next_turn(self, matching: Matching, closing: Entry) -> None:
+        scenario = self.plan.scenario
+        self.ids = matching.ids
+        for event in self.plan.steps:
+            if scenario.turns[event.id] == self.turn:
+                effects = matching.matched.get(event.id)
+                entry = max((e.last for e in effects), key=lambda e: e.place) if effects else closing
+                self.world.complete(event.id, entry, translated(self.plan.results[event.id], self.ids))
+        self.earned += matching.right + 1
+        self.turn, self.since = self.turn + 1, closing.place + 1
+
+
+def _agree(*_: object) -> bool:
+    return True
