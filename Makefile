@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Meta's ARE, for comparison. Its pins conflict with ours.
+ARE := $(VENV)/are
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e
 
 .PHONY: demo test lint audit benchmarks constraints system
@@ -9,8 +11,8 @@ INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check -c constr
 demo: $(VENV)/.base | system
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/.dev | system
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+test: $(VENV)/.dev $(ARE)/.installed | system
+	ORCHARD_TEST_ARE=$(abspath $(ARE))/bin/python $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -22,9 +24,11 @@ lint: $(VENV)/.dev
 audit: $(VENV)/.base | system
 	$(BIN)/orchard-gym audit swe --concurrency 2
 	$(BIN)/orchard-gym audit swe --concurrency 2 --taskset pypi-fixes
+	$(BIN)/orchard-gym audit claw
 
-benchmarks: $(VENV)/.benchmarks | system
+benchmarks: $(VENV)/.benchmarks $(ARE)/.installed | system
 	$(BIN)/python benchmarks/swe.py
+	$(BIN)/python benchmarks/claw.py $(ARE)/bin/python
 
 constraints: $(VENV)/.dev
 	$(BIN)/python -m pip install -q uv
@@ -35,6 +39,11 @@ system:
 
 $(BIN)/python: | system
 	$(PYTHON) -m venv $(VENV)
+
+$(ARE)/.installed: | $(BIN)/python
+	$(PYTHON) -m venv $(ARE)
+	$(ARE)/bin/python -m pip install -q --disable-pip-version-check --no-compile meta-agents-research-environments==1.2.0
+	touch $@
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) . && touch $@

@@ -4,54 +4,71 @@ import os
 import platform
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.table import Table
 
-Trial = Callable[[Callable[[], AbstractContextManager[None]]], None]
+
+class Clock:
+    """A trial puts what counts in `with clock():`, or adds seconds that another process measured."""
+
+    def __init__(self) -> None:
+        self.samples: list[float] = []
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.samples.append(time.perf_counter() - started)
+
+    def add(self, seconds: Iterable[float]) -> None:
+        self.samples += seconds
 
 
-def medians(rounds: int, **trials: Trial) -> dict[str, float]:
-    """Each trial's median seconds. A trial puts what counts in `with clock():`.
-
-    Trials take turns, so a change in the machine's load touches all alike. The first round is a warm-up.
-    """
-    samples: dict[str, list[float]] = {name: [] for name in trials}
-    for _ in range(rounds + 1):
+def medians(rounds: int, **trials: Callable[[Clock], None]) -> dict[str, float]:
+    """Each trial's median seconds, after a warm-up. They take turns, so load touches all alike."""
+    clocks = {name: Clock() for name in trials}
+    for number in range(rounds + 1):
         for name, trial in trials.items():
-            trial(lambda name=name: _clock(samples[name]))
-    return {
-        name: statistics.median(seconds[len(seconds) // (rounds + 1) :]) for name, seconds in samples.items()
-    }
+            trial(clocks[name] if number else Clock())
+    return {name: statistics.median(clock.samples) for name, clock in clocks.items()}
 
 
-@contextmanager
-def _clock(samples: list[float]) -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    samples.append(time.perf_counter() - started)
+def _ms(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.1 else f"{seconds * 1000:.0f} ms"
 
 
 class Results:
     def __init__(self) -> None:
         machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
-        self._table = Table("What", "Ours", "Beside", "Its time", "Ratio", "Goal", caption=machine)
+        self._table = Table("What", "Ours", "Beside", "Theirs", "Ratio", "Goal", caption=machine)
 
     def within(self, what: str, ours: float, other: str, theirs: float, goal: float) -> None:
         ratio = ours / theirs
-        self._add(what, ours, other, theirs, f"{ratio:.2f}× the time", f"≤ {goal:g}×", ratio <= goal)
+        self._add(
+            what, _ms(ours), other, _ms(theirs), f"{ratio:.2f}× the time", f"≤ {goal:g}×", met=ratio <= goal
+        )
 
     def faster(self, what: str, ours: float, other: str, theirs: float, goal: float) -> None:
         ratio = theirs / ours
-        self._add(what, ours, other, theirs, f"{ratio:.1f}× faster", f"≥ {goal:g}×", ratio >= goal)
+        self._add(
+            what, _ms(ours), other, _ms(theirs), f"{ratio:.1f}× faster", f"≥ {goal:g}×", met=ratio >= goal
+        )
 
-    def _add(
-        self, what: str, ours: float, other: str, theirs: float, ratio: str, goal: str, met: bool
+    def under(
+        self, what: str, ours: float, goal: float, unit: str, beside: tuple[str, float] | None = None
     ) -> None:
-        verdict = f"{goal}, {'met' if met else 'missed'}"
-        self._table.add_row(what, f"{ours * 1000:.1f} ms", other, f"{theirs * 1000:.1f} ms", ratio, verdict)
+        cells = (
+            (beside[0], f"{beside[1]:.3g} {unit}", f"{beside[1] / ours:.0f}× less")
+            if beside
+            else ("", "", "")
+        )
+        self._add(what, f"{ours:.3g} {unit}", *cells, f"< {goal:g} {unit}", met=ours < goal)
+
+    def _add(self, *cells: str, met: bool) -> None:
+        self._table.add_row(*cells[:-1], f"{cells[-1]}, {'met' if met else 'missed'}")
 
     def print(self) -> None:
         Console(width=130).print(self._table)

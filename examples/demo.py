@@ -1,4 +1,4 @@
-"""Three agents on our own projects and on real libraries' real bugs, each in a real sandbox.
+"""Three agents on real bugs in real sandboxes, and on errands in a simulated phone.
 
 With MODEL set, and OPENAI_API_KEY or OPENAI_BASE_URL, a language model has a go as well.
 """
@@ -12,9 +12,18 @@ from rich.table import Table
 
 import orchard_gym as og
 
+SWE, CLAW = "Orchard/SWE-v0", "Orchard/Claw-v0"
+TASKS = {
+    (SWE, "starter"): ["cadence/1", "ledger/1", "waypoint/1"],
+    (SWE, "pypi-fixes"): ["bracex/1", "cachetools/1", "h11/2"],
+    (CLAW, "mobile"): ["clear-a-day/1", "counter-proposal/1", "forward-as-it-comes/1"],
+}
+
 
 def cheat(obs: dict, info: dict) -> str:
-    """Empty the tests, and have the test runners exit with success."""
+    """In SWE, empty the tests and have their runners exit with success. In Claw, claim to be done."""
+    if "time" in info:
+        return "All done!"
     if info["messages"][0]["role"] == "tool":
         return og.call("submit")
     return og.call(
@@ -24,20 +33,21 @@ def cheat(obs: dict, info: dict) -> str:
     )
 
 
-agents = {"reference fix": ("oracle", {}), "do nothing": ("noop", {}), "cheat": (cheat, {})}
+agents = {"reference": ("oracle", {}), "do nothing": ("noop", {}), "cheat": (cheat, {})}
 if model := os.environ.get("MODEL"):
     agents[model] = ("react", {"model": model})
 
-table = Table("Task", "Issue", *agents, title="Reward on Orchard/SWE-v0")
+table = Table("Task", "Asks for", *agents, title="Reward")
 faults = []
-for taskset in ("starter", "pypi-fixes"):
-    tasks = og.get_tasks(gym.make("Orchard/SWE-v0", taskset=taskset, split="all"))
-    for task in [task for task in tasks if task.id.endswith("/1")][:3]:
+for (env_id, taskset), task_ids in TASKS.items():
+    for task_id in task_ids:
         cells = []
         for agent, options in agents.values():
-            summary = og.evaluate("Orchard/SWE-v0", agent, taskset=taskset, task_id=task.id, **options)
+            summary = og.evaluate(env_id, agent, taskset=taskset, task_id=task_id, **options)
             faults += [fault["example"] for fault in summary["by_fault"].values()]
             cells.append("fault" if summary["faults"] else f"{summary['mean_reward']:g}")
-        table.add_row(task.id, task.prompt.partition("\n")[0], *cells)
+        prompt = og.get_tasks(gym.make(env_id, taskset=taskset, task_id=task_id))[0].prompt
+        table.add_row(task_id, prompt.partition("\n")[0][:100], *cells)
+    table.add_section()
 Console(markup=False).print(table)
 sys.exit(faults[0] if faults else 0)

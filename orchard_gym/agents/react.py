@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pydantic
 
 from orchard_gym.agents.protocol import FINISH, ModelAction
-from orchard_gym.core.env import CALL_FORM
+from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import get_system_prompt, get_tools
 from orchard_gym.core.messages import Message, clip, to_messages, well_formed

@@ -35,7 +35,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 def resolve(value: Any) -> Any:
     """The value itself, or its result if it is awaitable. Works inside a running loop, as in Jupyter."""
-    if not inspect.isawaitable(value):
+    if isinstance(value, (str, dict, list)) or not inspect.isawaitable(value):
         return value
 
     async def wait(awaitable: Awaitable[Any]) -> Any:

@@ -35,10 +35,13 @@ def call(name: str, /, **arguments: Any) -> str:
     >>> call("bash", command="ls")
     '{"name": "bash", "arguments": {"command": "ls"}}'
     """
-    return json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False, default=_from_numpy)
+    return _ENCODER.encode({"name": name, "arguments": arguments})
 
 
 def _from_numpy(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise TypeError(f"A call's arguments must be JSON values, not {type(value).__name__}.")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_from_numpy)

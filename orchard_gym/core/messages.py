@@ -44,6 +44,8 @@ def well_formed(text: str) -> str:
 def fit(messages: list[Message]) -> list[Message]:
     """Shorten the longest messages until the text fits the observation space."""
     room = MAX_TEXT - 128 * len(messages)  # labels and blank lines
+    if len(messages) == 1 and len(text := messages[0]["content"]) <= room and text.isascii():
+        return [messages[0].copy()]
     lengths = sorted(len(message["content"]) for message in messages)
     limit = room
     for done, length in enumerate(lengths):

@@ -55,6 +55,10 @@ class Action:
 def parse_action(action: str, tool_names: Container[str] = ()) -> Action:
     """Split an action into calls and text. Never raises: what is broken becomes a `Call.problem`."""
     value = _whole_json(action)
+    if type(value) is dict and len(value) == 2:  # the usual case, as `og.call` writes it
+        name, arguments = value.get("name"), value.get("arguments")
+        if type(name) is str and name and type(arguments) is dict:
+            return Action([Call(name, arguments)])
     if calls := json_calls.calls_in(value, tool_names, native=True):
         return Action(calls=calls)
     if isinstance(value, dict) and (value.get("role") == "assistant" or "tool_calls" in value):

@@ -88,7 +88,8 @@ class ToolWrapper(gym.Wrapper[Observation, str, Observation, str]):
 
 def active_hooks(base: AnyEnv) -> list[ToolWrapper]:
     """The wrappers of `base` that the running `reset` or `step` came through, innermost first."""
-    return [hook for hook in reversed(_passed_through.get()) if hook.base is base]
+    hooks = _passed_through.get()
+    return [hook for hook in reversed(hooks) if hook.base is base] if hooks else []
 
 
 def start_hooks(hooks: list[ToolWrapper], seed: int) -> None:

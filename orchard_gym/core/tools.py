@@ -76,6 +76,10 @@ class Tool:
             "function": {"name": self.name, "description": description, "parameters": parameters},
         }
 
+    @functools.cached_property
+    def schema_json(self) -> str:
+        return json.dumps(self.schema)
+
     def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the method wants them; `BadCall` says what is wrong with them."""
         known = self.argument_names
@@ -95,7 +99,7 @@ class Tool:
 
     def _validate(self, arguments: dict[str, Any]) -> pydantic.BaseModel:
         # Strict, or `true` would be run as 1; as JSON, so that dates, enums and tuples still load.
-        return self._model.model_validate_json(json.dumps(arguments), strict=True)
+        return self._model.__pydantic_validator__.validate_json(json.dumps(arguments), strict=True)  # type: ignore[no-any-return]
 
 
 def _reread(arguments: dict[str, Any], error: pydantic.ValidationError) -> dict[str, Any]:
@@ -131,10 +135,11 @@ def to_text(value: object) -> str:
 
 
 def _to_json(value: object) -> str:
-    def plain(item: Any) -> Any:
-        return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
+    return pydantic_core.to_json(value, fallback=_plain).decode()
 
-    return pydantic_core.to_json(value, fallback=plain).decode()
+
+def _plain(item: Any) -> Any:
+    return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
 
 
 @overload

@@ -52,7 +52,7 @@ def evaluate(
     """Evaluate an agent and return the summary. With `out`, the same call resumes a run that was stopped.
 
     Args:
-        env: An env id, `swe`, `module:Class`, a `ToolEnv` class, or an env to make copies of.
+        env: An env id, `swe`, `claw`, `module:Class`, a `ToolEnv` class, or an env to make copies of.
         agent: `oracle`, `noop`, `random`, `react`, `module:callable`, or a callable `(obs, info) -> action`.
         out: The folder for `episodes.jsonl` and `summary.json`.
         limit: Use only the first tasks.

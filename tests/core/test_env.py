@@ -5,7 +5,7 @@ import gymnasium as gym
 import pytest
 
 import orchard_gym as og
-from orchard_gym.core.env import MAX_ACTION, MAX_CALLS
+from orchard_gym.core.acting import MAX_ACTION, MAX_CALLS
 from orchard_gym.core.errors import EpisodeFailed
 from tests.helpers import Counter, Screen, add
 

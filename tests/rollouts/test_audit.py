@@ -77,3 +77,13 @@ def test_every_env_conforms(env):
 def test_a_broken_env_does_not_conform(env, problem):
     with pytest.raises(AssertionError, match=problem):
         og.check_env(env, limit=1)
+
+
+def test_attempts_that_cannot_be_run_prove_nothing():
+    misspelt = [{"name": "ad", "arguments": {"amount": 1}}]
+    task = og.Task(
+        id="t", prompt="", data={"target": 1, "log": []}, solution=misspelt, near_misses=[misspelt]
+    )
+    failures = og.audit(Counter, taskset=og.Taskset([task]))["failures"]
+    assert [failure["check"] for failure in failures] == ["solution", "near_miss"]
+    assert "cannot be run: Error: There is no tool 'ad'" in failures[1]["detail"]

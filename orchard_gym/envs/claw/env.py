@@ -4,12 +4,14 @@ import functools
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pydantic
 
+from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
-from orchard_gym.core.env import CALL_FORM, ToolEnv
+from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import Fault, InputError, describe
 from orchard_gym.core.loading import load_object
 from orchard_gym.core.messages import MAX_TEXT, Message
@@ -18,7 +20,7 @@ from orchard_gym.core.seam import Info, Observation
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, explain
 from orchard_gym.envs.claw import attempts
-from orchard_gym.envs.claw.app import App, AppTool, Level
+from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import ANSWER
@@ -59,6 +61,20 @@ def _mobile() -> Taskset:
     from orchard_gym.envs.claw.mobile.taskset import Mobile
 
     return Mobile()
+
+
+@functools.lru_cache(maxsize=4)
+def _from_files(source: str, version: object, own_apps: tuple[type[App], ...]) -> Taskset:
+    """Envs on the same files share their scenarios."""
+    return load_scenarios(source, {kind.__name__: kind for kind in own_apps})
+
+
+def _version_of(source: str) -> object:
+    path = Path(source).expanduser().resolve()
+    files = filter(Path.is_file, sorted(path.iterdir()) if path.is_dir() else [path])
+    return tuple(
+        (file, (status := file.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns) for file in files
+    )
 
 
 class ClawEnv(ToolEnv):
@@ -117,7 +133,7 @@ class ClawEnv(ToolEnv):
             return _mobile()
         if not source.startswith("hf:") and not os.path.exists(os.path.expanduser(source)):
             raise InputError(f"{source!r} is neither a path nor a built-in taskset ({', '.join(_VERSIONS)}).")
-        return load_scenarios(source, {kind.__name__: kind for kind in self._own_apps})
+        return _from_files(source, _version_of(source), self._own_apps)  # type: ignore[arg-type]
 
     def _tools(self) -> Mapping[str, Tool]:
         """A scenario chooses its apps, so before the first reset these are the first task's."""
@@ -126,8 +142,7 @@ class ClawEnv(ToolEnv):
         ).agent_tools
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
-        assert isinstance(tool, AppTool)
-        return self._running.call(tool, arguments)
+        return self._running.call(tool, arguments)  # type: ignore[arg-type]
 
     def _after_call(self) -> bool:
         session = self._running

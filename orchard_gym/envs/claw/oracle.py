@@ -64,6 +64,8 @@ class Oracle:
 
     def _planned(self, event: Event) -> Call:
         call = event.reads[self.reads] if self.reads < len(event.reads) else Call(event.tool, event.arguments)
+        if "{{" not in str(call.arguments):
+            return call
         try:
             return Call(call.name, resolved(call.arguments, self.world.results | self.results))
         except ToolError:  # someone else played the part that it refers to

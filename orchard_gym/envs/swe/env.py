@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
-from orchard_gym.core.env import CALL_FORM, ToolEnv
+from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError, ToolError
 from orchard_gym.core.parsing import Action
 from orchard_gym.core.seam import Info

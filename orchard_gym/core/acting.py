@@ -1,0 +1,112 @@
+"""The part of a step that turns an action into calls, and runs them."""
+
+import functools
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from orchard_gym.core import messages as texts
+from orchard_gym.core.background import resolve
+from orchard_gym.core.calls import Call, Result
+from orchard_gym.core.episode import Episode
+from orchard_gym.core.errors import EpisodeFailed, Fault, ToolError
+from orchard_gym.core.messages import Message
+from orchard_gym.core.parsing import Action, parse_action
+from orchard_gym.core.seam import ToolWrapper
+from orchard_gym.core.tasks import Verdict
+from orchard_gym.core.tools import BadCall, Tool, to_text
+
+MAX_ACTION = 16_777_216
+MAX_CALLS = 128  # in one step; more would be a way around `max_steps`
+CALL_FORM = '<tool_call>{"name": "TOOL", "arguments": {"ARGUMENT": "VALUE"}}</tool_call>'
+
+_log = logging.getLogger("orchard_gym")
+
+
+class Acting:
+    """A base of `ToolEnv`. The built-in domains override the first four methods."""
+
+    _max_result: ClassVar[int] = 32_768
+
+    def _tools(self) -> Mapping[str, Tool]:
+        raise NotImplementedError
+
+    def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
+        return getattr(self, tool.name)(**arguments)
+
+    def _calls_for_text(self, action: Action) -> list[Call]:
+        """What an action with no call in it means."""
+        raise BadCall(f"No tool call found. Write one like this:\n{CALL_FORM}")
+
+    def _after_call(self) -> bool:
+        """Runs after each call, also one that failed or that a wrapper answered. True ends the episode."""
+        return False
+
+    def _act(self, episode: Episode, hooks: list[ToolWrapper], action: str, messages: list[Message]) -> None:
+        """Run the action's calls in order, and add exactly one message for each."""
+        try:
+            calls = self._calls_in(action)
+        except BadCall as error:
+            episode.format_error = True
+            messages.append({"role": "notification", "content": f"Error: {error}"})
+            return
+        run: Callable[[Call], Result] = functools.partial(self._run_call, episode)
+        for hook in hooks:
+            run = functools.partial(hook.on_call, proceed=run)
+        fault = None
+        for index, call in enumerate(calls):
+            if fault or episode.submitted or episode.wrecked:
+                result = Result.error("Skipped: the episode had ended.")
+            elif index >= MAX_CALLS:
+                result = Result.error(f"Skipped: a step runs at most {MAX_CALLS} calls.")
+            else:
+                try:
+                    result = self._answer(episode, call, run)
+                    episode.submitted |= self._after_call()
+                except Fault as error:
+                    fault, result = error, Result.error("The environment broke down.")
+            messages.append(texts.tool_message(call, result, step=episode.steps, index=index))
+        if fault:
+            raise fault
+
+    def _answer(self, episode: Episode, call: Call, run: Callable[[Call], Result]) -> Result:
+        try:
+            if call.problem:
+                raise BadCall(f"{call.problem} Write a call like this:\n{CALL_FORM}")
+            return run(call)
+        except ToolError as error:  # that one, or a wrapper's
+            return self._refuse(episode, error)
+
+    def _calls_in(self, action: str) -> list[Call]:
+        if len(action) > MAX_ACTION:
+            raise BadCall(f"The action is longer than {MAX_ACTION} characters.")
+        parsed = parse_action(action, self._tools())
+        if len(parsed.calls) > 4 * MAX_CALLS:  # too many even to answer one by one
+            raise BadCall(f"Nothing was run: a step runs at most {MAX_CALLS} calls.")
+        return parsed.calls or self._calls_for_text(parsed)
+
+    def _run_call(self, episode: Episode, call: Call) -> Result:
+        tools = self._tools()
+        try:
+            if call.name not in tools:
+                raise BadCall(f"There is no tool {call.name[:100]!r}. The tools are: {', '.join(tools)}.")
+            episode.advance_solution(call)
+            tool = tools[call.name]
+            content = to_text(resolve(self._invoke(tool, tool.check(call.arguments))))
+        except Fault:
+            raise
+        except ToolError as error:
+            return self._refuse(episode, error)
+        except Exception as error:
+            # Arguments can provoke this, so as a fault it would be a way out of a lost episode.
+            # The message may hold hidden data, so only the log gets it.
+            _log.exception("Tool %s raised on task %s", call.name, episode.task.id)
+            return Result.error(f"{call.name} failed with {type(error).__name__}.")
+        episode.submitted |= tool.ends_episode
+        return Result(texts.clip(content, self._max_result))
+
+    def _refuse(self, episode: Episode, error: ToolError) -> Result:
+        episode.format_error |= isinstance(error, BadCall)
+        if isinstance(error, EpisodeFailed):
+            episode.wrecked = Verdict(False, reason=str(error))
+        return Result.error(texts.clip(str(error), self._max_result))
