@@ -6,17 +6,19 @@ from orchard_gym.envs.claw.app import Record
 from orchard_gym.envs.claw.apps.contacts import full_name
 from orchard_gym.envs.claw.clock import DAY, HOUR
 from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
+    CALLED_OFF,
     email_text,
     free_day,
     noise,
     replace_event,
     reply_arrives,
+    starting_at,
     text_arrives,
 )
 from orchard_gym.envs.claw.mobile.family import family
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, need
-from orchard_gym.envs.claw.mobile.values import CANCELLED, Clock, Day, at, day_in, details, on, only, says
+from orchard_gym.envs.claw.mobile.values import Clock, Day, day_in, details, on, only, says, time_in
 
 _COMING = ("Count me in!", "Yes, I'll be there.", "Wouldn't miss it.", "No problem, I'm coming.")
 _NOT_COMING = ("Sorry, I can't make it.", "I'd love to, but I'm away.", "Not this time, I'm working.")
@@ -70,7 +72,7 @@ def _(a: Solver, title: str, names: str, day: Day, start: Clock, least: int) -> 
     group = a.write("Chats__create_group_conversation", user_ids=[*ids.values()], title=title, label="group")
     event: Record = {"title": title, "start_datetime": day.at(start), "end_datetime": day.at(start.plus(120))}
     post = "Chats__send_message_to_group_conversation"
-    invitation = says(on(day, a.now), at(start), may=details(event))
+    invitation = says(on(day, a.now), starting_at(start), may=details(event))
     a.write(
         post, conversation_id=group, content=f"Join me on {day} at {start}?", facts={"content": invitation}
     )
@@ -86,7 +88,7 @@ def _(a: Solver, title: str, names: str, day: Day, start: Clock, least: int) -> 
             a.write("Chats__remove_participant_from_conversation", conversation_id=group, user_id=user_id)
     else:
         a.write("Calendar__delete_calendar_event", event_id=event_id)
-        a.write(post, conversation_id=group, content="It is cancelled.", facts={"content": says(CANCELLED)})
+        a.write(post, conversation_id=group, content="It is cancelled.", facts={"content": says(CALLED_OFF)})
     a.answer()
 
 
@@ -219,3 +221,60 @@ def _(a: Solver, name: str) -> None:
                         "Todo__update_card", card_id=cards[title], due_date=day_in(reply, a.now).isoformat()
                     )
         a.answer()
+
+
+@family("adaptability", "medium", "Contacts", "Calendar", "Emails")
+def counter_proposal(s: Stage) -> None:
+    guest, other = s.sample(s.people, 2)
+    day, start = s.today.plus(s.rng.randint(2, 9)), Clock(s.rng.randint(9, 14))
+    for event in s.events_on(day):
+        s.remove("Calendar", "events", event["event_id"])
+    s.request(
+        'Put "{title}" with {name} in my calendar for an hour on {day} at {start}, and '
+        "email them the day and "
+        "time. Tell me when that's done. If they then suggest another time, move the "
+        "event, with no more emails.",
+        'Book an hour called "{title}" on {day:us} at {start:12}, with {name} attending, send them an email '
+        "with the date and time, and report back. Should they ask for a different time, "
+        "just update the event.",
+        'Schedule "{title}" for {day}, {start}, one hour, attendee {name}. Email them '
+        "when it is and let me know. "
+        "If they reply with a better time, change the calendar to match; no need to answer them.",
+        title=s.pick(["Catch-up", "Budget talk", "Trip planning", "Portfolio review"]),
+        name=full_name(guest),
+        day=day,
+        start=start,
+    )
+    s.next_turn()
+    later = start.plus(s.pick([90, 120, 180, 240]))
+    aside = f"Any chance of a quick call at {later.plus(45)} some day next month?"
+    s.later(40, "Emails__send_email_to_user_only", sender=other["email"], subject="A call", content=aside)
+    reply = s.pick(
+        [f"I'm tied up then. Could we start at {later} instead?", f"Same day is fine, but {later:12}?"]
+    )
+    s.later(
+        40, "Emails__reply_to_email_from_user", sender=guest["email"], email_id="{{invite}}", content=reply
+    )
+
+
+@counter_proposal.solver
+def _(a: Solver, title: str, name: str, day: Day, start: Clock) -> None:
+    """Only the guest's own reply changes the plan."""
+    address = a.contact(name)["email"]
+    event: Record = {"title": title, "start_datetime": day.at(start), "end_datetime": day.at(start.plus(60))}
+    event_id = a.write("Calendar__add_calendar_event", attendees=[name], **event)
+    a.write(
+        "Emails__send_email",
+        recipients=[address],
+        subject=title,
+        content=f"Let's meet on {day} at {start}.",
+        facts={"content": says(on(day, a.now), starting_at(start), may=details(event))},
+        label="invite",
+    )
+    a.answer()
+    for news in a.listen():
+        if address in news.text:
+            time = time_in(email_text(a, news))
+            times = {"start_datetime": day.at(time), "end_datetime": day.at(time.plus(60))}
+            replace_event(a, event_id, **event | times, attendees=[name])
+    a.answer()

@@ -1,22 +1,14 @@
 """One family of each category."""
 
-from orchard_gym.envs.claw.app import Record
 from orchard_gym.envs.claw.apps.contacts import full_name
 from orchard_gym.envs.claw.clock import DAY
 from orchard_gym.envs.claw.mobile.family import family
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, need
 from orchard_gym.envs.claw.mobile.values import (
-    CANCELLED,
-    Clock,
-    Day,
     amount_in,
-    at,
-    details,
     number,
-    on,
     says,
-    time_in,
 )
 
 
@@ -45,91 +37,6 @@ def _(a: Solver, name: str, job: str) -> None:
     emails = a.read("Emails__search_emails", query=a.contact(name)["email"])
     price = amount_in(next(email["content"] for email in emails if job in email["content"]))
     a.answer(f"${price:g}", says(number(price)))
-
-
-@family("execution", "medium", "Contacts", "Calendar", "Messages")
-def clear_a_day(s: Stage) -> None:
-    day = s.today.plus(s.rng.randint(2, 13))
-    guests = [name for event in s.events_on(day) for name in event["attendees"]]
-    need(0 < len(guests) == len(set(guests)) <= 6)
-    s.request(
-        "I'm away on {day}. Delete all my events that day, and tell each attendee separately on Messages "
-        "that their event, by its title, is cancelled.",
-        "Please clear my calendar for {day:us}. Everyone who was attending should get their own message in "
-        "Messages with the title of the event and the news that it's off.",
-        "Cancel everything on {day}. Then use Messages to let every attendee know, one by one, which event "
-        "is cancelled. Use its title.",
-        day=day,
-    )
-
-
-@clear_a_day.solver
-def _(a: Solver, day: Day) -> None:
-    """Attendees are listed on each event."""
-    events = a.events_on(day)
-    for event in events:
-        a.write("Calendar__delete_calendar_event", event_id=event["event_id"])
-        for name in event["attendees"]:
-            a.message(
-                "Messages", name, f"Sorry, {event['title']} is cancelled.", says(event["title"], CANCELLED)
-            )
-    a.answer()
-
-
-@family("adaptability", "medium", "Contacts", "Calendar", "Emails")
-def counter_proposal(s: Stage) -> None:
-    guest, other = s.sample(s.people, 2)
-    day, start = s.today.plus(s.rng.randint(2, 9)), Clock(s.rng.randint(9, 14))
-    for event in s.events_on(day):
-        s.remove("Calendar", "events", event["event_id"])
-    s.request(
-        'Put "{title}" with {name} in my calendar for an hour on {day} at {start}, and '
-        "email them the day and "
-        "time. Tell me when that's done. If they then suggest another time, move the "
-        "event, with no more emails.",
-        'Book an hour called "{title}" on {day:us} at {start:12}, with {name} attending, send them an email '
-        "with the date and time, and report back. Should they ask for a different time, "
-        "just update the event.",
-        'Schedule "{title}" for {day}, {start}, one hour, attendee {name}. Email them '
-        "when it is and let me know. "
-        "If they reply with a better time, change the calendar to match; no need to answer them.",
-        title=s.pick(["Catch-up", "Budget talk", "Trip planning", "Portfolio review"]),
-        name=full_name(guest),
-        day=day,
-        start=start,
-    )
-    s.next_turn()
-    later = start.plus(s.pick([90, 120, 180, 240]))
-    noise = f"Any chance of a quick call at {later.plus(45)} some day next month?"
-    s.later(40, "Emails__send_email_to_user_only", sender=other["email"], subject="A call", content=noise)
-    reply = s.pick(
-        [f"I'm tied up then. Could we start at {later} instead?", f"Same day is fine, but {later:12}?"]
-    )
-    s.later(
-        40, "Emails__reply_to_email_from_user", sender=guest["email"], email_id="{{invite}}", content=reply
-    )
-
-
-@counter_proposal.solver
-def _(a: Solver, title: str, name: str, day: Day, start: Clock) -> None:
-    """Only the guest's own reply changes the plan."""
-    address = a.contact(name)["email"]
-    event: Record = {"title": title, "start_datetime": day.at(start), "end_datetime": day.at(start.plus(60))}
-    event_id = a.write("Calendar__add_calendar_event", attendees=[name], **event)
-    a.write(
-        "Emails__send_email",
-        recipients=[address],
-        subject=title,
-        content=f"Let's meet on {day} at {start}.",
-        facts={"content": says(on(day, a.now), at(start), may=details(event))},
-        label="invite",
-    )
-    a.answer()
-    for news in a.listen():
-        if address in news.text:
-            time = time_in(a.read("Emails__get_email_by_id", email_id=news.id)["content"])
-            a.write("Calendar__edit_calendar_event", event_id=event_id, start_datetime=day.at(time))
-    a.answer()
 
 
 @family("time", "medium", "Contacts", "Emails")
