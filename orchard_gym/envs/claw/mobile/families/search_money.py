@@ -103,3 +103,30 @@ def _(a: Solver, name: str, trip: str) -> None:
     paid += sum(amount_in(line.text) for line in said(a, trip, "Messages") if line.sender == name)
     need(share - paid >= 15)
     a.answer(f"${share - paid:g}", says(number(share - paid)))
+
+
+@family("search", "medium", "Contacts", "Emails")
+def corrected_quote(s: Stage) -> None:
+    sender, other = s.sample(s.people, 2)
+    job = s.pick(["kitchen shelves", "bike repair", "garden fence", "piano tuning", "window frames"])
+    first, final, rival = s.sample(range(120, 990, 5), 3)
+    s.add_email(sender["email"], f"Quote for the {job}", f"I can do the {job} for ${first}.", ago=9 * DAY)
+    s.add_email(
+        sender["email"], "A correction", f"I miscounted the {job}: it comes to ${final}.", ago=4 * DAY
+    )
+    s.add_email(other["email"], f"The {job}", f"My price for the {job} would be ${rival}.", ago=2 * DAY)
+    s.request(
+        "How much does {name} want for the {job}? Just the amount, please.",
+        "{name} emailed me about the {job}. What is their price now? Give only the number.",
+        "Find the price that I'd pay {name} for the {job}, and tell me that amount only.",
+        name=full_name(sender),
+        job=job,
+    )
+
+
+@corrected_quote.solver
+def _(a: Solver, name: str, job: str) -> None:
+    """A later email may correct an earlier one."""
+    emails = a.read("Emails__search_emails", query=a.contact(name)["email"])
+    price = amount_in(next(email["content"] for email in emails if job in email["content"]))
+    a.answer(f"${price:g}", says(number(price)))
