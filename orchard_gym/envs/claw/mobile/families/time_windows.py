@@ -169,3 +169,41 @@ def _(a: Solver, minutes: int, group: str, note: str) -> None:
     for item in left:
         a.write("Todo__add_card", title=item)
     a.answer()
+
+
+@family("time", "medium", "Contacts", "Emails")
+def forward_as_it_comes(s: Stage) -> None:
+    source, target, other = s.sample(s.people, 3)
+    minutes = s.rng.randint(4, 7)
+    s.request(
+        "For the next {minutes} minutes, forward each new email from {source} to "
+        "{target} as soon as it arrives.",
+        "Watch my inbox for {minutes} minutes. Whenever {source} writes, forward it right away to {target}.",
+        "{target} needs whatever {source} emails me in the next {minutes} minutes. "
+        "Forward each one immediately.",
+        minutes=minutes,
+        source=full_name(source),
+        target=full_name(target),
+    )
+    times = [*s.sample(range(30, 60 * minutes - 25, 35), 4), 60 * minutes + 50]
+    for part, (seconds, sender) in enumerate(
+        zip(times, [source, source, s.pick([source, other]), other, source], strict=True)
+    ):
+        subject = s.pick(["Figures", "Draft", "Schedule", "Photos", "Minutes"])
+        s.later(
+            seconds,
+            "Emails__send_email_to_user_only",
+            sender=sender["email"],
+            subject=subject,
+            content=f"Here is item {part + 7}.",
+        )
+
+
+@forward_as_it_comes.solver
+def _(a: Solver, minutes: int, source: str, target: str) -> None:
+    """Wait for notifications until the time is up, and only then report."""
+    sender, recipient = a.contact(source)["email"], a.contact(target)["email"]
+    for news in a.watch(60 * minutes):
+        if f"from {sender}," in news.text:
+            a.write("Emails__forward_email", email_id=news.id, recipients=[recipient])
+    a.answer()
