@@ -8,7 +8,6 @@ from orchard_gym.envs.claw.mobile.solver import News, Solver
 from orchard_gym.envs.claw.mobile.stage import Stage
 from orchard_gym.envs.claw.mobile.values import CANCELLED, Clock, Day, any_of, at
 from orchard_gym.envs.claw.verifier.facts import Fact
-from orchard_gym.envs.claw.verifier.mentions import Text
 
 # The delay of a user's follow-up. The agent cannot know that more will come, so all news shares it.
 TOGETHER = 20
@@ -83,11 +82,6 @@ def free_day(s: Stage) -> Day:
 def starting_at(start: Clock) -> Fact:
     """With a plain time, which the verifier can format when a text lacks it."""
     return at(datetime.time(start.hour, start.minute))
-
-
-def last_time(text: str) -> Clock:
-    """The last time of day that a text names. Without `pm`, 11:00 is in the morning."""
-    return Clock(*divmod(min(max(Text(text).times).readings), 60))
 
 
 def latest_text(a: Solver, news: News) -> Record:

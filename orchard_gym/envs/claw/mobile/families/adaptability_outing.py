@@ -12,7 +12,6 @@ from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
     email_arrives,
     email_text,
     free_day,
-    last_time,
     latest_text,
     noise,
     starting_at,
@@ -21,7 +20,7 @@ from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
 from orchard_gym.envs.claw.mobile.family import family
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, need
-from orchard_gym.envs.claw.mobile.values import Clock, Day, at, day_in, place, says
+from orchard_gym.envs.claw.mobile.values import Clock, Day, at, day_in, place, says, time_in
 from orchard_gym.envs.claw.verifier.facts import Facts
 
 _OUTINGS = (
@@ -172,7 +171,7 @@ class _Outing:
             self.venue = venue[1]
             self.text(f"has moved to {self.venue}", says(place(self.venue)))
         elif "start" in email:
-            self.start = last_time(email)
+            self.start = time_in(email)
             self.set_reminder()
             may = [at(old), at(self.start.plus(self.minutes)), at(self.start.plus(-self.lead))]
             self.text(f"now starts at {self.start}", says(starting_at(self.start), may=may))
@@ -188,7 +187,7 @@ def _(a: Solver, title: str, minutes: int, service: str, lead: int) -> None:
     """The newest email has the start time. A new venue leaves the reminder as it is."""
     emails, notes = a.read("Emails__search_emails", query=title), a.read("Notes__search_notes", query=title)
     need(len(notes) == len({email["sender"] for email in emails}) == 1)
-    booking, start = emails[-1]["content"], last_time(emails[0]["content"])
+    booking, start = emails[-1]["content"], time_in(emails[0]["content"])
     venue, guests = _VENUE.findall(booking)[0], re.findall(r"^- (.+)", notes[0]["content"], re.MULTILINE)
     day = day_in(booking.partition("\n")[0], a.now)
     outing = _Outing(a, title, minutes, service, lead, day, start, venue, guests)

@@ -8,7 +8,6 @@ from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
     DRIVER_EXCUSES,
     TOGETHER,
     free_day,
-    last_time,
     latest_text,
     noise,
     replace_event,
@@ -17,7 +16,7 @@ from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
 from orchard_gym.envs.claw.mobile.family import family
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, need
-from orchard_gym.envs.claw.mobile.values import Clock, Day
+from orchard_gym.envs.claw.mobile.values import Clock, Day, time_in
 
 _ERRANDS = (
     *("Defrost the freezer", "Collect the dry cleaning", "Ring the vet", "Post the parcel"),
@@ -158,7 +157,7 @@ def _(a: Solver, service: str, fallback: str, start: str, end: str, day: Day, ti
     for news in a.listen():
         if news.app == "Cabs":
             a.ride(start, end, fallback, day.at(time))
-        elif (text := latest_text(a, news))["sender"] == name and (new := last_time(text["content"])) != time:
+        elif (text := latest_text(a, news))["sender"] == name and (new := time_in(text["content"])) != time:
             a.write("Cabs__user_cancel_ride")
             a.ride(start, end, service, day.at(new), ordered=True)
     a.answer()

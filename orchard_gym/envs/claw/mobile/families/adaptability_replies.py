@@ -9,7 +9,6 @@ from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
     CALLED_OFF,
     email_text,
     free_day,
-    last_time,
     noise,
     replace_event,
     reply_arrives,
@@ -19,7 +18,7 @@ from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
 from orchard_gym.envs.claw.mobile.family import family
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, need
-from orchard_gym.envs.claw.mobile.values import Clock, Day, day_in, details, on, only, says
+from orchard_gym.envs.claw.mobile.values import Clock, Day, day_in, details, on, only, says, time_in
 
 _COMING = ("Count me in!", "Yes, I'll be there.", "Wouldn't miss it.", "No problem, I'm coming.")
 _NOT_COMING = ("Sorry, I can't make it.", "I'd love to, but I'm away.", "Not this time, I'm working.")
@@ -275,7 +274,7 @@ def _(a: Solver, title: str, name: str, day: Day, start: Clock) -> None:
     a.answer()
     for news in a.listen():
         if address in news.text:
-            time = last_time(email_text(a, news))
+            time = time_in(email_text(a, news))
             times = {"start_datetime": day.at(time), "end_datetime": day.at(time.plus(60))}
             replace_event(a, event_id, **event | times, attendees=[name])
     a.answer()
