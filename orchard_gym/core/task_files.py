@@ -1,6 +1,7 @@
 """Read task rows from JSON, JSON Lines, parquet, a folder of those, or a Hugging Face data set."""
 
 import codecs
+import contextlib
 import difflib
 import functools
 import importlib
@@ -165,14 +166,31 @@ def _parquet_values(file: Path) -> Iterator[tuple[str, Any]]:
     return ((f"row {number}", _without_padding(value)) for number, value in enumerate(values, 1))
 
 
+def _hub_splits(datasets: Any, source: str) -> Any:
+    """`source` is `hf:NAME` or `hf:NAME:CONFIG`, where the name may be a local folder."""
+    name, config = source.removeprefix("hf:"), None
+    if not Path(name).exists() and (parts := re.fullmatch(r"(.+):([^/\\]+)", name)):
+        name, config = parts.groups()
+    try:
+        return datasets.load_dataset(name, config)
+    except Exception as error:
+        configs = []
+        if isinstance(error, ValueError):  # what a missing or unknown config raises
+            with contextlib.suppress(Exception):
+                configs = datasets.get_dataset_config_names(name)
+        if config not in configs and len(configs) > (config is None):
+            problem = f"has no config {config!r}" if config else "has several configs"
+            raise InputError(
+                f"hf:{name} {problem}. Write hf:{name}:CONFIG with one of {', '.join(configs)}."
+            ) from None
+        raise InputError(f"{source} cannot be loaded: {describe(error)}") from error
+
+
 def _hub_rows(source: str) -> Iterator[Row]:
     datasets = _import_for_datasets("datasets", f"Reading {source}")
     if is_offline():
         datasets.config.HF_HUB_OFFLINE = True  # `local_files_only` would still ask the hub
-    try:
-        splits = datasets.load_dataset(source.removeprefix("hf:"))
-    except Exception as error:
-        raise InputError(f"{source} cannot be loaded: {describe(error)}") from error
+    splits = _hub_splits(datasets, source)
     if len(splits) > 1 and not any(_SPLIT_NAMES.get(name, name) in SPLITS for name in splits):
         raise InputError(f"{source} has no train, dev or test split, only {', '.join(splits)}.")
     for name, values in splits.items():

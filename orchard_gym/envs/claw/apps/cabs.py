@@ -1,7 +1,7 @@
 """Cab rides. A route's distance comes from its two ends, so a quotation never changes."""
 
 import zlib
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -32,7 +32,7 @@ class _Ride(TypedDict):
 class _Service(TypedDict):
     nb_seats: int
     price_per_km: float
-    base_delay_min: float
+    base_delay_min: int | float
     max_distance_km: float
 
 
@@ -47,12 +47,16 @@ class Cabs(SharedApp):
         ride_history: Many[_Ride]
         quotation_history: Many[_Ride]
         d_service_config: dict[str, _Service]
+        is_riding: NotRequired[bool]  # whether the last ride is still booked; ARE ignores it
 
     _compared = {"ride": dict.fromkeys(("start_location", "end_location"), Compare.TEXT)}  # noqa: RUF012
 
     @classmethod
-    def _save(cls, state: Record) -> Record:
-        return {name: state[name] for name in cls._Saved.__annotations__}
+    def _load(cls, saved: Any) -> Record:
+        state = super()._load(saved)
+        if state.get("is_riding") and not state["ride_history"]:
+            raise ValueError("is_riding: there is no ride in ride_history")
+        return state
 
     @read()
     def get_quotation(
@@ -104,6 +108,7 @@ class Cabs(SharedApp):
             "status": "BOOKED",
             "delay_history": [{name: ride[name] for name in ("delay", "time_stamp")}],
         }
+        self._put("quotation_history", -1, value=ride)
         self.state = self.state | {"ride_history": [*self.state["ride_history"], ride], "is_riding": True}
         # The agent's "now" is a few calls behind the clock's.
         when = "now" if abs(ride["time_stamp"] - self.now) <= 60 else stamp(ride["time_stamp"])
@@ -138,12 +143,17 @@ class Cabs(SharedApp):
         return self.state["ride_history"][-1]  # type: ignore[no-any-return]
 
     def _set_status(self, status: str, *, is_riding: bool) -> None:
-        self._put("ride_history", -1, value=self._current() | {"status": status})
+        ride = self._current() | {"status": status}
+        quoted = [ride if r["ride_id"] == ride["ride_id"] else r for r in self.state["quotation_history"]]
+        self._put("quotation_history", value=quoted)
+        self._put("ride_history", -1, value=ride)
         self._put("is_riding", value=is_riding)
 
     def _quote(self, start: str, end: str, service_type: str, ride_time: str | None) -> Record:
         services = self.state["d_service_config"]
         service = services[service_type := one_of(service_type, list(services), "service")]
+        if not start.strip() or not end.strip():
+            raise ToolError("A ride needs a start and an end location.")
         route = zlib.crc32(repr(sorted([start.strip().lower(), end.strip().lower()])).encode())
         quoted = (
             r

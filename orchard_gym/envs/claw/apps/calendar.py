@@ -7,9 +7,20 @@ from typing_extensions import TypedDict
 
 from orchard_gym.core.errors import ToolError
 from orchard_gym.envs.claw.app import Compare, Record, SharedApp, read, write
-from orchard_gym.envs.claw.apps.common import Count, Epoch, Many, Offset, Optional, Table, Time, given, page
+from orchard_gym.envs.claw.apps.common import (
+    Count,
+    Epoch,
+    Many,
+    Offset,
+    Optional,
+    Table,
+    Time,
+    given,
+    keyed_by,
+    page,
+)
 from orchard_gym.envs.claw.apps.contacts import Contacts, full_name
-from orchard_gym.envs.claw.clock import DAY, HOUR, parse_time, stamp, weekday
+from orchard_gym.envs.claw.clock import DAY, HOUR, parse_period, parse_time, stamp, weekday
 
 _KIND = "calendar event"
 
@@ -41,7 +52,7 @@ def _check_order(start: float, end: float) -> None:
 
 class Calendar(SharedApp):
     class _Saved(TypedDict):
-        events: Table[_Event]
+        events: Annotated[Table[_Event], keyed_by("event_id")]
 
     _compared = {  # noqa: RUF012
         _KIND: {"title": Compare.TEXT, "tag": Compare.NAME_IF_GIVEN, "attendees": Compare.NAME}
@@ -59,9 +70,9 @@ class Calendar(SharedApp):
         self, start_datetime: Time, end_datetime: Time, offset: Offset = 0, limit: Count = 10
     ) -> Record:
         """A page of the events that overlap a period, earliest first."""
-        start, end = parse_time(start_datetime), parse_time(end_datetime)
-        _check_order(start, end)
-        return page("events", self._between(start, end), offset, limit, _shown)
+        return page(
+            "events", self._between(*parse_period(start_datetime, end_datetime)), offset, limit, _shown
+        )
 
     @read()
     def read_today_calendar_events(self) -> Record:

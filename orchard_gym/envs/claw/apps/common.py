@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from orchard_gym.core.errors import ToolError
 
@@ -19,6 +19,18 @@ Text = Annotated[str, Field(default="")]
 Many = Annotated[list[T], Field(default_factory=list)]
 Table = Annotated[dict[str, T], Field(default_factory=dict)]
 Epoch = Annotated[float, Field(ge=-1e10, le=1e11)]
+
+
+def keyed_by(field: str) -> AfterValidator:
+    """For a `Table`. The agent is shown a record's own id, so that must be the one that finds it."""
+
+    def check(table: dict[str, Any]) -> dict[str, Any]:
+        for key, record in table.items():
+            if record[field] != key:
+                raise ValueError(f"the record under {key!r} has the {field} {record[field]!r}")
+        return table
+
+    return AfterValidator(check)
 
 
 def page(name: str, items: Sequence[Any], offset: int, limit: int, show: Any = None) -> dict[str, Any]:

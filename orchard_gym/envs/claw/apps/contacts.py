@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from orchard_gym.core.errors import ToolError
 from orchard_gym.envs.claw.app import Compare, Record, SharedApp, read, write
-from orchard_gym.envs.claw.apps.common import Offset, Optional, Table, one_of, page
+from orchard_gym.envs.claw.apps.common import Offset, Optional, Table, keyed_by, one_of, page
 
 _CHOICES = {
     "gender": ("Female", "Male", "Other", "Unknown"),
@@ -42,7 +42,7 @@ def full_name(contact: Record) -> str:
 
 class Contacts(SharedApp):
     class _Saved(TypedDict):
-        contacts: Table[_Contact]
+        contacts: Annotated[Table[_Contact], keyed_by("contact_id")]
         view_limit: Annotated[int, Field(default=10, ge=1)]
 
     # Some fields follow from others, so filling them in unasked is no invention.
@@ -107,7 +107,9 @@ class Contacts(SharedApp):
         """
         values = (first_name, last_name, gender, age, nationality, city_living, country, status, job)
         fields = dict(zip(_EDITABLE, (*values, description, phone, email, address), strict=True))
-        first, last = first_name.lower(), last_name.lower()
+        first, last = first_name.strip().lower(), last_name.strip().lower()
+        if not first and not last:
+            raise ToolError("A contact needs a name.")
         for other in self.state["contacts"].values():
             if other["last_name"].lower() == last and other["first_name"].lower() == first:
                 raise ToolError(

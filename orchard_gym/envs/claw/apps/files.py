@@ -2,7 +2,6 @@
 
 import base64
 import posixpath
-from collections.abc import Iterator
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -24,7 +23,8 @@ class _Node(TypedDict):
 def normal(path: str) -> str:
     if len(path) > _MAX_PATH:
         raise ToolError(f"A path has at most {_MAX_PATH} characters.")
-    return posixpath.normpath("/" + path.strip().lstrip("/"))
+    # Each part is stripped, or a second pass over "a /b"'s folder would give another path.
+    return posixpath.normpath("/" + "/".join(map(str.strip, path.split("/"))).lstrip("/"))
 
 
 def _is_within(path: str, folder: str) -> bool:
@@ -39,14 +39,22 @@ class Files(SharedApp):
 
     @classmethod
     def _load(cls, saved: Any) -> Record:
-        def entries(folder: str, node: Record) -> Iterator[tuple[str, str | None]]:
-            for child in node["children"]:
-                path = f"{folder}/{child['name']}"
-                yield path, child["content"] if child["type"] == "file" else None
-                yield from entries(path, child)
+        files: dict[str, str | None] = {}
 
-        root = super()._load(saved)["files"]
-        return {"files": dict(entries("", root)) if root else {}}
+        def add_children(folder: str, node: Record) -> None:
+            if node["children"] and node["type"] == "file":
+                raise ValueError(f"files: {folder or '/'} is a file, but has children")
+            for child in node["children"]:
+                if (name := child["name"].strip()) in ("", ".", "..") or "/" in name:
+                    raise ValueError(f"files: {name!r} in {folder or '/'} is not a name")
+                if (path := f"{folder}/{name}") in files:
+                    raise ValueError(f"files: {path} is there twice")
+                files[path] = child["content"] if child["type"] == "file" else None
+                add_children(path, child)
+
+        if root := super()._load(saved)["files"]:
+            add_children("", root)
+        return {"files": files}
 
     @classmethod
     def _save(cls, state: Record) -> Record:
@@ -73,7 +81,7 @@ class Files(SharedApp):
     @read()
     def tree(self, path: str = ".") -> str:
         """Every path below a folder. Folders end in a slash."""
-        paths = sorted(self._below(self._existing(path)))
+        paths = self._below(self._existing(path))
         return "\n".join(other + "/" * self._is_folder(other) for other in paths) or "(empty)"
 
     @read()
@@ -148,6 +156,8 @@ class Files(SharedApp):
         source, target = self._existing(path1), normal(path2)
         if self._is_folder(target):
             target = posixpath.join(target, posixpath.basename(source))
+        elif path2.strip().endswith("/") and not self._is_folder(source):
+            raise ToolError(f"There is no folder {target}. Create it first.")
         if target == source:
             return
         if _is_within(target, source):
@@ -156,7 +166,7 @@ class Files(SharedApp):
             raise ToolError(f"{target} already exists.")
         self._check_place(target)
         for path, text in self._remove(source).items():
-            self._set(target + path.removeprefix(source), text)
+            self._set(normal(target + path.removeprefix(source)), text)
 
     @write()
     def rm(self, path: str, recursive: bool = False, maxdepth: int | None = None) -> None:
@@ -172,7 +182,11 @@ class Files(SharedApp):
     def download(self, folder: str, attachments: dict[str, str]) -> list[str]:
         paths = [normal(f"{folder}/{posixpath.basename(name)}") for name in attachments]
         for path, content in zip(paths, attachments.values(), strict=True):
-            self._create(path, base64.b64decode(content + "==").decode(errors="surrogateescape"))
+            try:
+                data = base64.b64decode(content + "==")
+            except ValueError:
+                raise ToolError(f"The attachment {posixpath.basename(path)} is damaged.") from None
+            self._create(path, data.decode(errors="surrogateescape"))
         return paths
 
     def _existing(self, path: str) -> str:
@@ -184,7 +198,7 @@ class Files(SharedApp):
         return path == "/" or self.state["files"].get(path, "") is None
 
     def _below(self, folder: str) -> list[str]:
-        return [path for path in self.state["files"] if _is_within(path, folder)]
+        return sorted(path for path in self.state["files"] if _is_within(path, folder))
 
     def _text(self, path: str) -> str:
         if self._is_folder(path := self._existing(path)):

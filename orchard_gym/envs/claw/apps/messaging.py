@@ -1,7 +1,6 @@
 """Text messages and chats: one class, where people are either phone numbers or opaque ids."""
 
 import difflib
-import math
 from collections.abc import Callable
 from typing import Annotated, Literal, NotRequired
 
@@ -11,9 +10,20 @@ from typing_extensions import TypedDict
 
 from orchard_gym.core.errors import ToolError
 from orchard_gym.envs.claw.app import Actor, Compare, Record, SharedApp, read, write
-from orchard_gym.envs.claw.apps.common import Count, Epoch, Many, Offset, Optional, Table, Text, Time, page
+from orchard_gym.envs.claw.apps.common import (
+    Count,
+    Epoch,
+    Many,
+    Offset,
+    Optional,
+    Table,
+    Text,
+    Time,
+    keyed_by,
+    page,
+)
 from orchard_gym.envs.claw.apps.files import files_of
-from orchard_gym.envs.claw.clock import parse_time, stamp
+from orchard_gym.envs.claw.clock import parse_period, stamp
 
 _BOTH: tuple[Actor, ...] = ("agent", "world")
 
@@ -44,7 +54,7 @@ class Messaging(SharedApp):
         name_to_id: Table[str]
         messages_view_limit: Annotated[int, Field(default=10)]
         conversation_view_limit: Annotated[int, Field(default=5)]
-        conversations: Table[_Conversation]
+        conversations: Annotated[Table[_Conversation], keyed_by("conversation_id")]
 
     _compared = {"message sent": {"content": Compare.TEXT}, "group": {"title": Compare.TEXT_IF_GIVEN}}  # noqa: RUF012
 
@@ -229,7 +239,9 @@ class Messaging(SharedApp):
     def _person(self, user_id: str) -> str:
         if user_id in self.state["id_to_name"]:
             return user_id
-        if self.state["mode"] == "NAME" or not (digits := "".join(filter(str.isdigit, user_id))):
+        digits = "".join(filter(str.isdigit, user_id))
+        # An id from another app has digits too, but they are nobody's number.
+        if self.state["mode"] == "NAME" or not digits or any(map(str.isalpha, user_id)):
             raise ToolError(f"{user_id!r} is nobody's id here. Find it with {self.name}__lookup_user_id.")
         same = (known for known in self.state["id_to_name"] if "".join(filter(str.isdigit, known)) == digits)
         return next(same, "+" * user_id.startswith("+") + digits)
@@ -321,5 +333,5 @@ class Messaging(SharedApp):
 def _period(start: str | None, end: str | None) -> Callable[[Record], list[Record]]:
     if not start and not end:
         return lambda conversation: conversation["messages"]
-    first, last = parse_time(start) if start else -math.inf, parse_time(end) if end else math.inf
+    first, last = parse_period(start, end)
     return lambda conversation: [m for m in conversation["messages"] if first <= int(m["timestamp"]) <= last]

@@ -8,7 +8,17 @@ from typing_extensions import TypedDict
 
 from orchard_gym.core.errors import ToolError
 from orchard_gym.envs.claw.app import Compare, Record, SharedApp, read, write
-from orchard_gym.envs.claw.apps.common import Count, Epoch, Offset, Optional, Table, Time, given, page
+from orchard_gym.envs.claw.apps.common import (
+    Count,
+    Epoch,
+    Offset,
+    Optional,
+    Table,
+    Time,
+    given,
+    keyed_by,
+    page,
+)
 from orchard_gym.envs.claw.clock import parse_time, stamp
 
 Status = Literal["todo", "doing", "done"]
@@ -25,7 +35,7 @@ class _Reminder(TypedDict):
 
 class Reminders(SharedApp):
     class _Saved(TypedDict):
-        reminders: Table[_Reminder]
+        reminders: Annotated[Table[_Reminder], keyed_by("reminder_id")]
 
     _compared = {"reminder": _TITLED}  # noqa: RUF012
     _replaceable = frozenset({"reminder"})
@@ -69,9 +79,14 @@ class _Card(TypedDict):
     description: Optional[str]
 
 
+def _shown_card(card: Record) -> Record:
+    """In one order of fields, which would otherwise tell where a card came from."""
+    return {name: card[name] for name in _Card.__annotations__}
+
+
 class Todo(SharedApp):
     class _Saved(TypedDict):
-        cards: Table[_Card]
+        cards: Annotated[Table[_Card], keyed_by("card_id")]
 
     _compared = {"card": _TITLED | {"assignee": Compare.NAME}}  # noqa: RUF012
     _replaceable = frozenset({"card"})
@@ -80,12 +95,12 @@ class Todo(SharedApp):
     def list_cards(self, status: Status | None = None, offset: Offset = 0, limit: Count = 20) -> Record:
         """A page of the board's cards, or of one column."""
         cards = [card for card in self.state["cards"].values() if status in (None, card["status"])]
-        return page("cards", cards, offset, limit)
+        return page("cards", cards, offset, limit, _shown_card)
 
     @read()
     def search_cards(self, query: str) -> list[Record]:
         """The cards whose title, assignee or description holds the query."""
-        return _search(self.state["cards"], query, "title", "assignee", "description")
+        return list(map(_shown_card, _search(self.state["cards"], query, "title", "assignee", "description")))
 
     @write(by=("agent", "world"), notice="New card, with the id {result}")
     def add_card(
@@ -122,7 +137,8 @@ class Todo(SharedApp):
         fields = given(
             title=title, status=status, due_date=_date(due_date), assignee=assignee, description=description
         )
-        self._save_card(card_id, self._get("cards", card_id, "card") | fields)
+        cleared = {name: None for name, value in fields.items() if value == "" and name != "title"}
+        self._save_card(card_id, self._get("cards", card_id, "card") | fields | cleared)
 
     @write()
     def delete_card(self, card_id: str) -> None:
@@ -144,7 +160,7 @@ class _Note(TypedDict):
 
 class Notes(SharedApp):
     class _Saved(TypedDict):
-        notes: Table[_Note]
+        notes: Annotated[Table[_Note], keyed_by("note_id")]
 
     _compared = {"note": {"title": Compare.TEXT, "content": Compare.TEXT, "folder": Compare.NAME_IF_GIVEN}}  # noqa: RUF012
     _replaceable = frozenset({"note"})

@@ -165,7 +165,11 @@ class Shopping(SharedApp):
 
     @write(by="world", notice="The product {product_id} has a new variant, {result}", level="high")
     def add_item_to_product(
-        self, product_id: str, price: float, options: dict[str, Any] | None = None, available: bool = True
+        self,
+        product_id: str,
+        price: float,
+        options: dict[str, Any] | None = {},  # noqa: B006  (never changed)
+        available: bool = True,
     ) -> str:
         self.get_product_details(product_id)
         item_id = self.new_id()
