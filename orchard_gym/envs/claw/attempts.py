@@ -82,6 +82,8 @@ class _Play:
 def near_misses(plan: Plan) -> dict[str, Attempt]:
     counted = {effect.last.event_id for turn in plan.turns for effect in turn.effects}
     events = [e for e in plan.steps if e.id in counted or e.tool.endswith("add_to_cart")]
+    # A later write may create the same folder on its way, so dropping this one need not be a miss.
+    events = [e for e in events if not e.tool.endswith(("__mkdir", "__makedirs"))] or events[-1:]
     sample = list({e.id: e for e in events[:1] + events[len(events) // 2 :][:1] + events[-1:]}.values())
     answers = [e for e in plan.steps if e.ends_turn and (e.facts.get("content") and _has_demands(e))]
     timed = [e for e in plan.steps if e.is_timed and (e.id in counted or e.ends_turn)]

@@ -7,6 +7,12 @@ from datetime import UTC, datetime
 from orchard_gym.core.errors import ToolError
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
+# strftime's names would follow the locale.
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 
 
 def moment(time: float) -> datetime:
@@ -21,10 +27,7 @@ def stamp(time: float) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def weekday(time: float) -> str:
-    # Not strftime, which follows the locale.
-    return ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")[
-        moment(time).weekday()
-    ]
+    return WEEKDAYS[moment(time).weekday()]
 
 
 def parse_time(text: str) -> float:

@@ -12,7 +12,6 @@ from orchard_gym.envs.claw.apps.common import Count, Epoch, Many, Offset, Option
 from orchard_gym.envs.claw.clock import parse_time, stamp
 
 Service = Annotated[str, Field(description="Default, Premium or Van")]
-_KM_PER_MINUTE = 50 / 60
 
 
 class _Ride(TypedDict):
@@ -34,6 +33,15 @@ class _Service(TypedDict):
     price_per_km: float
     base_delay_min: int | float
     max_distance_km: float
+
+
+def kilometres(start: str, end: str) -> float:
+    route = zlib.crc32(repr(sorted([start.strip().lower(), end.strip().lower()])).encode())
+    return (50 + route % 151) / 10
+
+
+def minutes_for(distance: float) -> int:
+    return round(distance / (50 / 60) + 5)
 
 
 def _shown(ride: Record) -> Record:
@@ -154,20 +162,19 @@ class Cabs(SharedApp):
         service = services[service_type := one_of(service_type, list(services), "service")]
         if not start.strip() or not end.strip():
             raise ToolError("A ride needs a start and an end location.")
-        route = zlib.crc32(repr(sorted([start.strip().lower(), end.strip().lower()])).encode())
         quoted = (
             r
             for r in self.state["quotation_history"]
             if (r["start_location"], r["end_location"]) == (start, end)
         )
-        distance = next((ride["distance_km"] for ride in quoted), None) or (50 + route % 151) / 10
+        distance = next((ride["distance_km"] for ride in quoted), None) or kilometres(start, end)
         if distance > service["max_distance_km"]:
             raise ToolError(
                 f"{service_type} rides go at most {service['max_distance_km']:g} km, not {distance:g}."
             )
         time = parse_time(ride_time) if ride_time else self.now
-        price, duration = round(distance * service["price_per_km"], 2), round(distance / _KM_PER_MINUTE + 5.0)
-        delay = service["base_delay_min"] + 1 + route % 5
+        price, duration = round(distance * service["price_per_km"], 2), minutes_for(distance)
+        delay = service["base_delay_min"] + 1 + int(distance * 10) % 5
         values = (self.new_id(), None, service_type, start, end, price, duration, time, distance, delay)
         ride: Record = dict(zip(_Ride.__annotations__, (*values, []), strict=True))
         self._put("quotation_history", value=[*self.state["quotation_history"], ride])

@@ -156,7 +156,8 @@ class Calendar(SharedApp):
 
     @write(by="world", notice="{who_delete} deleted the event with the id {event_id}")
     def delete_calendar_event_by_attendee(self, event_id: str, who_delete: str) -> str:
-        if who_delete not in self._get("events", event_id, "event")["attendees"]:
+        event = self._get("events", event_id, "event")
+        if who_delete not in {*event["attendees"], *self._others(event)}:
             raise ToolError(f"{who_delete} does not attend event {event_id}.")
         return self.delete_calendar_event(event_id)
 

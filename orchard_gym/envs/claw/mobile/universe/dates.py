@@ -1,26 +1,16 @@
 """Epoch seconds as UTC text, whatever the locale."""
 
-from datetime import UTC, datetime
-
-MINUTE, HOUR, DAY = 60, 3600, 86400
-
-# fmt: off
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_MONTHS = (
-    "January", "February", "March", "April", "May", "June",
-    "July", "August", "September", "October", "November", "December",
-)
-# fmt: on
+from orchard_gym.envs.claw.clock import DAY, HOUR, MINUTE, MONTHS, WEEKDAYS, moment
 
 
 def is_weekend(time: float) -> bool:
-    return datetime.fromtimestamp(time, UTC).weekday() >= 5
+    return moment(time).weekday() >= 5
 
 
 def day_text(time: float) -> str:
     """`Tuesday 4 March`."""
-    moment = datetime.fromtimestamp(time, UTC)
-    return f"{_WEEKDAYS[moment.weekday()]} {moment.day} {_MONTHS[moment.month - 1]}"
+    day = moment(time)
+    return f"{WEEKDAYS[day.weekday()]} {day.day} {MONTHS[day.month - 1]}"
 
 
 def time_text(time: float) -> str:
@@ -30,7 +20,7 @@ def time_text(time: float) -> str:
 
 
 def iso_time(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat()
+    return moment(time).isoformat()
 
 
 def iso_date(time: float) -> str:

@@ -1,6 +1,7 @@
 """What the user keeps for themselves: reminders, the to-do board, notes and files."""
 
-from orchard_gym.envs.claw.mobile.universe.dates import DAY, HOUR, iso_date
+from orchard_gym.envs.claw.clock import DAY, HOUR
+from orchard_gym.envs.claw.mobile.universe.dates import iso_date
 from orchard_gym.envs.claw.mobile.universe.dice import Dice, Record
 from orchard_gym.envs.claw.mobile.universe.names import slug
 from orchard_gym.envs.claw.mobile.universe.people import Cast

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from orchard_gym.envs.claw.mobile.universe.dates import DAY, HOUR, MINUTE
+from orchard_gym.envs.claw.clock import DAY, HOUR, MINUTE
 from orchard_gym.envs.claw.mobile.universe.words import TALK
 
 T = TypeVar("T")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from operator import itemgetter
 
-from orchard_gym.envs.claw.mobile.universe.dates import DAY, HOUR, iso_date
+from orchard_gym.envs.claw.clock import DAY, HOUR
+from orchard_gym.envs.claw.mobile.universe.dates import iso_date
 from orchard_gym.envs.claw.mobile.universe.dice import SLOT, Dice, Record
 from orchard_gym.envs.claw.mobile.universe.names import slug
 from orchard_gym.envs.claw.mobile.universe.people import Cast, Person

@@ -1,8 +1,7 @@
 """Cab rides from the user's home to past events."""
 
-import zlib
-
-from orchard_gym.envs.claw.mobile.universe.dates import MINUTE
+from orchard_gym.envs.claw.apps.cabs import kilometres, minutes_for
+from orchard_gym.envs.claw.clock import MINUTE
 from orchard_gym.envs.claw.mobile.universe.dice import Dice, Record
 from orchard_gym.envs.claw.mobile.universe.schedule import Event
 
@@ -11,7 +10,6 @@ _SERVICES: dict[str, Record] = {
     "Premium": {"nb_seats": 4, "price_per_km": 2.0, "base_delay_min": 3, "max_distance_km": 25},
     "Van": {"nb_seats": 6, "price_per_km": 1.5, "base_delay_min": 7, "max_distance_km": 25},
 }
-_KM_PER_MINUTE = 50 / 60
 
 
 def cabs(dice: Dice, count: int, home: str, events: list[Event]) -> Record:
@@ -28,9 +26,8 @@ def cabs(dice: Dice, count: int, home: str, events: list[Event]) -> Record:
 
 def _ride(dice: Dice, home: str, event: Event, *, cancelled: bool) -> Record:
     service, venue = dice.pick(("Default", "Default", "Premium", "Van")), event.record["location"]
-    # The Cabs app measures a route this way, so a past fare agrees with a new quotation.
-    distance = (50 + zlib.crc32(repr(sorted([home.lower(), venue.lower()])).encode()) % 151) / 10
-    duration = round(distance / _KM_PER_MINUTE + 5)
+    distance = kilometres(home, venue)
+    duration = minutes_for(distance)
     delay = _SERVICES[service]["base_delay_min"] + dice.randint(1, 5)
     return {
         "ride_id": dice.new_id(),

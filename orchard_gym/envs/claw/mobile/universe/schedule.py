@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from orchard_gym.envs.claw.mobile.universe.dates import DAY, HOUR, MINUTE, day_text, is_weekend, time_text
+from orchard_gym.envs.claw.clock import DAY, HOUR, MINUTE
+from orchard_gym.envs.claw.mobile.universe.dates import day_text, is_weekend, time_text
 from orchard_gym.envs.claw.mobile.universe.dice import Dice, Record
 from orchard_gym.envs.claw.mobile.universe.people import Cast, Circle, Person
 from orchard_gym.envs.claw.mobile.universe.sizes import Counts

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from itertools import cycle
 
-from orchard_gym.envs.claw.mobile.universe.dates import MINUTE, time_text
+from orchard_gym.envs.claw.clock import MINUTE
+from orchard_gym.envs.claw.mobile.universe.dates import time_text
 from orchard_gym.envs.claw.mobile.universe.dice import Dice
 from orchard_gym.envs.claw.mobile.universe.people import Cast, Person
 from orchard_gym.envs.claw.mobile.universe.schedule import Event
