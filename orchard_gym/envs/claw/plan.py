@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Self
 
-from orchard_gym.envs.claw.scenario import REQUEST, Event, Scenario
-from orchard_gym.envs.claw.verifier.effects import Effect, kinds_to_keep_apart, net_effects
+from orchard_gym.envs.claw.scenario import REQUEST, Event, Scenario, references
+from orchard_gym.envs.claw.verifier.effects import Effect, History, is_write, kinds_to_keep_apart, net_effects
 from orchard_gym.envs.claw.world import Entry, World
 
 
@@ -15,6 +15,7 @@ class Turn:
 
     Attributes:
         writes: All but the closing message.
+        singly: If the world waits for one of the writes: the effects of each by itself.
         apart: Kinds of change that are not folded together in this turn; `None` for all.
     """
 
@@ -22,6 +23,7 @@ class Turn:
     closing: Event | None = None
     effects: list[Effect] = field(default_factory=list)
     apart: frozenset[str] | None = None
+    singly: dict[str, list[Effect]] = field(default_factory=dict)
 
 
 class Plan:
@@ -29,7 +31,9 @@ class Plan:
 
     Attributes:
         steps: The oracle's events, in the order to play them.
-        triggers: The oracle's writes that other events wait for in the middle of a turn.
+        triggers: The ids of the oracle's writes that other events wait for in the middle of a turn.
+        minted: The oracle's values that stand for others in the agent's play.
+        links: By event id: the `{{references}}` to its result that are kept as such in the effects.
     """
 
     def __init__(self, scenario: Scenario) -> None:
@@ -55,24 +59,54 @@ class Plan:
 
         self.request = requests[0]
         self.results = world.results
-        self.minted = frozenset(world.minted)
+        self.links: dict[str, list[str]] = {}
         self.turns = [Turn() for _ in range(scenario.last_turn + 1)]
         self.steps = sorted(oracle, key=lambda e: (scenario.turns[e.id], e.ends_turn, world.done[e.id].place))
         for event in self.steps:
             turn = self.turns[scenario.turns[event.id]]
             if event.ends_turn:
                 turn.closing = event
-            elif scenario.tools[event.tool].writes:
-                turn.writes.append(world.done[event.id])
+            elif is_write(entry := world.done[event.id], scenario):
+                turn.writes.append(self._linked(entry))
+        self.minted = frozenset(world.minted).union(*self.links.values())
+        self.triggers = frozenset(
+            event.id
+            for event in self.steps
+            for child in scenario.children[event.id]
+            if child.kind != "oracle" and scenario.turns[child.id] == scenario.turns[event.id]
+        )
+        history, single_history = History(scenario), History(scenario)
         for turn in self.turns:
             if scenario.rules == "orchard":
                 turn.apart = kinds_to_keep_apart(turn.writes, scenario)
-            turn.effects = net_effects(turn.writes, scenario, turn.apart)
-        self.triggers = [
-            world.done[event.id]
-            for event in self.steps
-            if not event.ends_turn and any(child.kind != "oracle" for child in scenario.children[event.id])
-        ]
+            turn.effects = net_effects(turn.writes, scenario, turn.apart, history)
+            for entry in turn.writes if self.triggers else ():
+                if effects := net_effects([entry], scenario, None, single_history):
+                    turn.singly[entry.event_id] = effects
+        if idle := sorted(self.triggers.difference(*(turn.singly for turn in self.turns))):
+            raise ValueError(f"event {idle[0]}: the world waits for it, but it changes nothing.")
+
+    def _linked(self, entry: Entry) -> Entry:
+        """A user's app may number things as they come, so its ids are compared by where they came from."""
+        scenario = self.scenario
+        if scenario.apps[scenario.tools[entry.tool].app].kind._notes_changes:
+            return entry
+        change, *rest = entry.changes
+        fields = dict(change.after or {})
+        for name, value in scenario.by_id[entry.event_id].arguments.items():
+            if isinstance(value, str) or (isinstance(value, list) and all(isinstance(v, str) for v in value)):
+                sources = {
+                    each: scenario.by_id.get(each) or scenario.by_id[each.rpartition(".")[0]]
+                    for each in references(value)
+                }
+                tools = [scenario.tools.get(source.tool) for source in sources.values()]
+                if tools and all(
+                    tool and tool.writes and not scenario.apps[tool.app].kind._notes_changes for tool in tools
+                ):
+                    fields[name] = value
+                    for each, source in sources.items():
+                        self.links.setdefault(source.id, []).append(f"{{{{{each}}}}}")
+        return entry._replace(changes=(change._replace(after=fields), *rest))
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -26,7 +26,8 @@ class Session:
 
     def call(self, tool: AppTool, arguments: Record) -> Any:
         result = self.world.call(tool, arguments)
-        self._write = self.world.log[-1] if tool.writes else None
+        if tool.writes:
+            self._write = self.world.log[-1]
         self.oracle.saw(tool, arguments, result)
         return result
 

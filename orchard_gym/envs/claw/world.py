@@ -6,7 +6,7 @@ import hashlib
 import math
 from typing import Any, NamedTuple, TypeVar
 
-from orchard_gym.core.errors import ToolError
+from orchard_gym.core.errors import ToolError, describe
 from orchard_gym.core.messages import Message
 from orchard_gym.core.tools import to_text
 from orchard_gym.envs.claw.app import App, AppTool, Change, Level, Record
@@ -101,9 +101,11 @@ class World:
             self.log.append(Entry(len(self.log), self.now, actor, tool.name, arguments, event_id))
             return result
         states = {name: other.state for name, other in self._apps.items()}
-        self.changes = (
-            [] if app._notes_changes else [Change(tool.app, tool.name, None, None, copy.deepcopy(arguments))]
-        )
+        states[tool.app] = app._own(app.state)
+        self.changes = []
+        given = app._own(arguments)  # a user's app may keep and change them, and its result too
+        if not app._notes_changes:
+            self.changes.append(Change(tool.app, tool.name, None, None, given))
         try:
             result = getattr(app, tool.method)(**arguments)
         except Exception as error:
@@ -114,11 +116,8 @@ class World:
                 Entry(len(self.log), self.now, actor, tool.name, arguments, event_id, None, str(error) or "?")
             )
             raise
-        self.log.append(
-            Entry(
-                len(self.log), self.now, actor, tool.name, arguments, event_id, result, "", (*self.changes,)
-            )
-        )
+        kept, changes = app._own(result), (*self.changes,)
+        self.log.append(Entry(len(self.log), self.now, actor, tool.name, given, event_id, kept, "", changes))
         if type(app)._alarms is not App._alarms:
             self._read_alarms()
         return result
@@ -199,14 +198,16 @@ class World:
         try:
             arguments = tool.check(resolved(event.arguments, self.results))
             result = self.call(tool, arguments, event.kind, event.id)
-        except ToolError as error:
+        except Exception as error:
             # The agent may have removed what the event is about. That is its doing, and the world goes on.
-            return self._mark(event, str(error))
+            return self._mark(event, str(error) if isinstance(error, ToolError) else describe(error))
         finally:
             self._maker = ""
         if notice := self.notice_of(self.log[-1]):
             self._notify(notice)
-        return self.complete(event.id, self.log[-1], result)
+        return self.complete(
+            event.id, self.log[-1], self.log[-1].result if tool.writes else copy.deepcopy(result)
+        )
 
     def _mark(self, event: Event, error: str = "") -> None:
         if not self.log or self.log[-1].event_id != event.id:
@@ -238,7 +239,9 @@ class World:
             # On a copy, since a read may mark an email as read or use up a quota.
             app = copy.deepcopy(self).app(tool.app)
             result = getattr(app, tool.method)(**tool.check(resolved(event.arguments, self.results)))
-        except ToolError:
+        except Exception as error:
+            if self._plays_oracle and not isinstance(error, ToolError):
+                raise ValueError(f"event {event.id}: {describe(error)}") from error
             return False
         if event.watch.contains is not None:
             return event.watch.contains.lower() in to_text(result).lower()

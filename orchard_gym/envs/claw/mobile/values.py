@@ -1,6 +1,8 @@
 """Days and times for requests, and the facts that a family asks of a text."""
 
+import calendar
 import datetime
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Self
@@ -56,12 +58,14 @@ def day_in(text: str, now: float) -> Day:
     _, month, day = min(max(Text(text).dates).readings)
     today = Day.of(now)
     years = range(today.year - 1, today.year + 2)
-    return min((Day(year, month, day) for year in years), key=lambda date: abs(date - today))
+    dates = (Day(year, month, day) for year in years if day <= calendar.monthrange(year, month)[1])
+    return min(dates, key=lambda date: abs(date - today))
 
 
 def time_in(text: str) -> Clock:
     """The last time of day that a text names."""
-    return Clock(*divmod(max(max(Text(text).times).readings), 60))
+    readings = max(Text(text).times).readings  # `10:30` and `3:30` are both by day
+    return Clock(*divmod(min(readings, key=lambda minutes: abs(minutes - 13 * 60 + 1)), 60))
 
 
 def amount_in(text: str) -> float:
@@ -123,83 +127,65 @@ def only(answers: str | Iterable[str], among: Iterable[str], may: Iterable[Fact 
     return says(*answers, may=may, never=[name for name in dict.fromkeys(among) if words(name) not in right])
 
 
+def _each(*parts: str) -> tuple[str, ...]:
+    """Every wording that takes one choice from each part. Choices are split by `|`."""
+    return tuple(map(" ".join, itertools.product(*(part.split("|") for part in parts))))
+
+
+_COME = "make|attend|come|join"
+_COMING = "attending|coming|joining"
 _ABSENT = (
-    *(
-        f"{verb} {what}"
-        for verb in ("not", "unable to", "not able to", "not be able to", "no longer")
-        for what in ("make", "attend", "come", "join", "go", "do")
+    *_each("not|unable to|not able to|not be able to|no longer|no longer able to", _COME),
+    *_each("not be|not|no longer be|no longer", f"{_COMING}|available|free"),
+    *_each("not think I will be able to|not think I'll be able to|not think I can", _COME),
+    *_each("will|ll|have to|need to|must|going to", "miss|skip|pass|drop out|pull out|bow out|sit this"),
+    *_each("not be|not able to be|unable to be|not be able to be", "there"),
+    *_each("can not|will not|unable to|not able to", "go|do|accept|take part|participate"),
+    *("unavailable", "declin*", "not work", "not suit", "count me out", "send my apologies", "my regrets"),
+)
+# Only the writer's own word takes an answer back: "too bad that you can not come" does not.
+_I_REFUSE = (
+    *_each(
+        "I can not|I will not|I am unable to|I'm unable to|I am not able to|I'm not able to"
+        "|I will not be able to|I can no longer|I do not think I can",
+        f"{_COME}|accept|be there",
     ),
-    *("not be there", "not be attending", "not be joining", "not be coming", "not be going", "not coming"),
-    *(
-        "not available",
-        "unavailable",
-        "not be available",
-        "no longer able",
-        "not free",
-        "not work",
-        "declin*",
-    ),
-    *("miss", "skip", "have to pass", "regret*", "send my apologies", "drop out", "pull out"),
+    *_each("I am not|I'm not|I will not be", f"{_COMING}|available|free"),
+    *_each("I|have to|must|need to|regretfully|respectfully", "decline"),
+    *("have to pass", "I'm busy", "I am busy", "I have a conflict", "I have a prior"),
+    *("not work for me", "count me out", "I am unavailable", "I'm unavailable"),
+)
+_I_ACCEPT = (
+    *_each("I will|I'll", f"be there|attend|be {_COMING.replace('|', '|be ')}"),
+    *("I accept", "count me in", "I can make it", "see you there"),
 )
 CANCELLED = any_of(
-    *("cancel*", "called off", "call off", "calling off", "call it off", "is off", "s off", "scrap*"),
-    *(
-        "not going ahead",
-        "not go ahead",
-        "not be going ahead",
-        "not happening",
-        "not be happening",
-        "not happen",
-    ),
-    *(
-        "not take place",
-        "not be taking place",
-        "not taking place",
-        "no longer",
-        "removed",
-        "postpon*",
+    *("cancel*", "called off", "call off", "calling off", "call it off", "is off", "it's off", "scrapped"),
+    *_each("not|not be|no longer|no longer be", "going ahead|happening|taking place"),
+    *_each("not|no longer", "go ahead|happen|take place"),
+    *("no longer on", "no longer scheduled", "removed", "deleted", "off the calendar", "off my calendar"),
+    *_ABSENT,
+)
+DECLINES = Fact(
+    text=(
         *_ABSENT,
+        *("no thanks", "no thank you", "say no", "turn down", "turn it down", "rain check", "tied up"),
+        *_each("a|another|prior|previous|scheduling", "conflict|clash|commitment|engagement"),
+        *("conflicts with", "clashes with", "am busy", "I'm busy", "already booked", "double booked"),
     ),
+    unless=_I_ACCEPT,
 )
-DECLINES = any_of(
-    *_ABSENT, "no thanks", "no thank you", "sorry", "unfortunately", "conflict*", "clash*", "busy"
-)
-ACCEPTS = any_of(
-    *(
-        "yes",
-        "accept*",
-        "confirm*",
-        "works",
-        "work for me",
-        "suits",
-        "fine",
-        "good",
-        "great",
-        "perfect",
-        "ok",
-        "okay",
+ACCEPTS = Fact(
+    text=(
+        *("yes", "accept*", "confirmed", "confirming", "I confirm", "to confirm", "can confirm", "agreed"),
+        *("I agree", "works", "work for me", "suits", "ok", "okay", "sure", "absolutely", "of course"),
+        *_each("sounds|is|s|be", "good|great|fine|perfect|lovely"),
+        *_each("see you", "then|there|on|at|tomorrow"),
+        *_each("can|will|ll|will be able to|ll be able to|am able to|I'm able to", _COME),
+        *_each("happy to|glad to|love to|delighted to|pleased to", f"{_COME}|meet"),
+        *_each("am|I'm", f"free|available|{_COMING}"),
+        *_each("be", f"there|{_COMING}"),
+        *("count me in", "can do", "it's a deal", "looking forward", "look forward"),
     ),
-    *(
-        "sure",
-        "see you",
-        "count me in",
-        "be there",
-        "can make",
-        "can attend",
-        "can come",
-        "can join",
-        "can do",
-    ),
-    *(
-        "will attend",
-        "will come",
-        "will join",
-        "ll attend",
-        "ll come",
-        "ll join",
-        "be attending",
-        "be joining",
-    ),
-    *("happy to", "glad to", "love to", "delighted", "looking forward", "look forward", "agree*"),
-    *("am free", "m free", "am available", "m available", "m in", "deal", "booked"),
+    unless=_I_REFUSE,
 )

@@ -1,19 +1,18 @@
 """Pair a turn's effects with the oracle's: one to one, in order, and on time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchard_gym.core.errors import Fault
 from orchard_gym.envs.claw.plan import Plan
-from orchard_gym.envs.claw.scenario import Event
-from orchard_gym.envs.claw.verifier.compare import Anything, Opinion, differences, show
+from orchard_gym.envs.claw.scenario import Event, references
+from orchard_gym.envs.claw.verifier.compare import Anything, Opinion, bound, differences, show
 from orchard_gym.envs.claw.verifier.effects import Effect
 from orchard_gym.envs.claw.world import Entry, World
 
 EARLY, LATE = 10, 25  # seconds of tolerance, as in Gaia2
-_MAX_TRIES = 200_000
+_MAX_TRIES = 20_000
 
 
 @dataclass
@@ -45,28 +44,38 @@ class Matching:
             options = self._narrow(options)
             pairs = _most_pairs(options)
             is_possible = is_even and len(pairs) == len(options)
-            found = is_possible and self._search(options, _MAX_TRIES)
-            if found is None:
-                raise Fault("The oracle has too many equal actions to match.", code="verifier_failed")
-            if not found:
-                self._explain(pairs, options)
+            if not (is_possible and self._search(options, _MAX_TRIES, self._twins(options))):
+                self._explain(pairs)
                 return False
         self.right = len(self.wanted)
         return True
 
     def timing_problem(self, event: Event, first: Entry, last: Entry) -> str | None:
-        since = self.plan.scenario.start
+        scenario = self.plan.scenario
+        since = scenario.start
         for parent in event.after:
             if (anchor := self.anchor(parent)) is None or anchor[0] >= first.place:
-                return f"came before {_name(self.plan.scenario.by_id[parent])}"
+                return f"came before {_name(scenario.by_id[parent])}"
             since = max(since, anchor[1])
+            if scenario.by_id[parent].is_timed and (problem := self._hidden_timing(scenario.by_id[parent])):
+                return problem
         if event.is_timed:
             due = since + event.delay if event.at is None else event.at
             if first.time < due - EARLY and event.comparator != "LESS_THAN":
                 return f"was {due - first.time:.0f} s early"
             if last.time > due + LATE and event.comparator != "GREATER_THAN":
                 return f"was {last.time - due:.0f} s late"
+        elif first.time < since - EARLY:
+            return f"was {since - first.time:.0f} s early"
         return None
+
+    def _hidden_timing(self, event: Event) -> str | None:
+        """A timed write that left no effect of its own is judged by the agent's calls of the same tool."""
+        if event.kind != "oracle" or self.matched.get(event.id) or event.id in self.world.done:
+            return None
+        calls = (e for e in self.world.log if e.tool == event.tool and e.actor == "agent" and e.changes)
+        problems = [self.timing_problem(event, call, call) for call in calls]
+        return f"follows {_name(event)}, which {problems[-1]}" if problems and all(problems) else None
 
     def anchor(self, event_id: str) -> tuple[float, float] | None:
         """Where in the log an event began, and when it was over; `None` if it has not happened."""
@@ -78,19 +87,24 @@ class Matching:
         event = self.plan.scenario.by_id[event_id]
         if event.kind != "oracle":
             return None
-        # It left no effect of its own, like filling a cart that is then checked out.
+        # It left no effect of its own, like filling a cart that is then checked out. Its wait still holds.
         anchors = [(-1.0, self.plan.scenario.start), *map(self.anchor, event.after)]
-        return None if None in anchors else (max(a[0] for a in anchors if a), max(a[1] for a in anchors if a))
+        if None in anchors:
+            return None
+        place, time = max(a[0] for a in anchors if a), max(a[1] for a in anchors if a)
+        if event.is_timed and event.comparator != "LESS_THAN":
+            time = time + event.delay if event.at is None else event.at
+        return place, time
 
-    def _search(self, options: list[list[int]], tries: int) -> bool | None:
-        """Backtrack, since an early choice can leave a later action with no partner. `None`: out of tries."""
-        chosen: list[
-            tuple[int, int, dict[str, Any]]
-        ] = []  # option's position, the agent's effect, ids before
+    def _search(self, options: list[list[int]], tries: int, twins: dict[int, int] | None = None) -> bool:
+        """Backtrack, since an early choice can leave a later action with no partner."""
+        chosen: list[tuple[int, int, dict[str, Any]]] = []  # option's position, agent's effect, ids before
         used: set[int] = set()
         start = 0
         while (number := len(chosen)) < len(self.wanted):
             wanted = self.wanted[number]
+            if twins and number in twins:
+                start = max(start, chosen[twins[number]][0] + 1)
             for position in range(start, len(options[number])):
                 if (place := options[number][position]) not in used and self._fits(wanted, self.given[place]):
                     chosen.append((position, place, self.ids))
@@ -109,9 +123,26 @@ class Matching:
                     if tries > 0:
                         break
                 if tries <= 0:
-                    return None
+                    return False
                 start += 1
         return True
+
+    def _twins(self, options: list[list[int]]) -> dict[int, int]:
+        """For each effect, an earlier one that could swap with it, so that only one order need be tried."""
+        scenario = self.plan.scenario
+        named = {name for event in scenario.events for name in references(event.arguments)}
+        named |= {name.rpartition(".")[0] for name in named}
+        twins: dict[int, int] = {}
+        latest: dict[object, int] = {}
+        for number, wanted in enumerate(self.wanted):
+            event = scenario.by_id[wanted.first.event_id]
+            if len(wanted.first.changes) == 1 and event.id not in named and not references(event.arguments):
+                children = tuple(child.id for child in scenario.children[event.id])
+                role = tuple(options[number]), event.after, event.delay, event.at, event.comparator, children
+                if role in latest:
+                    twins[number] = latest[role]
+                latest[role] = number
+        return twins
 
     def _fits(self, wanted: Effect, given: Effect) -> bool:
         if self._timing(wanted, given):
@@ -119,22 +150,18 @@ class Matching:
         return differences(self.plan.scenario, wanted, given, self.ids, self.opinion) == []
 
     def _timing(self, wanted: Effect, given: Effect) -> str | None:
-        return self.timing_problem(self.plan.scenario.by_id[wanted.first.event_id], given.first, given.last)
+        scenario = self.plan.scenario
+        event = scenario.by_id[wanted.first.event_id]
+        last = given.last if wanted.first is wanted.last else given.first  # later edits have no deadline
+        return self.timing_problem(event, given.first, last)
 
     def _pair(self, wanted: Effect, given: Effect) -> None:
         self.matched[wanted.first.event_id].append(given)
-        if (
-            isinstance(result := wanted.first.result, str)
-            and result in self.plan.minted
-            and result not in self.ids
-        ):
-            self.ids = self.ids | {result: given.first.result}
-        if wanted.change.before is None and wanted.change.key:
-            self.ids = self.ids | {wanted.change.key: given.change.key}
+        self.ids = bound(self.plan, self.ids, wanted, given)
 
     def _loose_ids(self) -> dict[str, Any]:
-        keys = [effect.change.key for effect in self.wanted if effect.change.key]
-        again = {key for key in keys if keys.count(key) > 2}  # edited, and then changed once more
+        keys = Counter(effect.change.key for effect in self.wanted)
+        again = [key for key, count in keys.items() if key and count > 2]  # edited, then changed once more
         return dict.fromkeys(self.plan.minted, Anything()) | self.ids | dict.fromkeys(again, Anything())
 
     def _narrow(self, options: list[list[int]]) -> list[list[int]]:
@@ -148,13 +175,15 @@ class Matching:
             for wanted, places in zip(self.wanted, options, strict=True)
         ]
 
-    def _explain(self, pairs: dict[int, int], options: list[list[int]]) -> None:
+    def _explain(self, pairs: dict[int, int]) -> None:
         scenario, loose = self.plan.scenario, self._loose_ids()
-        spare = [effect for place, effect in enumerate(self.given) if place not in pairs.values()]
+        paired = set(pairs.values())
+        spare = [effect for place, effect in enumerate(self.given) if place not in paired]
         for number, wanted in enumerate(self.wanted):
             if number in pairs:
                 given = self.given[pairs[number]]
-                wrong = differences(scenario, wanted, given, loose | self.ids, self.opinion)
+                unknown = dict.fromkeys(self.plan.minted, Anything())
+                wrong = differences(scenario, wanted, given, unknown | self.ids, self.opinion)
                 late = self._timing(wanted, given)
                 self._pair(wanted, given)
                 if late or wrong != []:
@@ -167,7 +196,7 @@ class Matching:
                 (wrong, effect)
                 for effect in spare
                 if effect.change[:2] == wanted.change[:2]
-                and (wrong := differences(scenario, wanted, effect, loose, self.opinion))
+                and (wrong := differences(scenario, wanted, effect, loose, self.opinion, in_full=True))
             ]
             if near:
                 wrong, effect = min(near, key=lambda entry: len(entry[0]))
@@ -176,7 +205,7 @@ class Matching:
             else:
                 self.problems.append(f"missing {_call(wanted.last)}")
         self.problems += [f"extra {_call(effect.last)}" for effect in spare]
-        self.problems = list(dict.fromkeys(self.problems))
+        self.problems = list(dict.fromkeys(self.problems)) or ["an action refers to the wrong earlier result"]
 
 
 def _most_pairs(options: list[list[int]]) -> dict[int, int]:

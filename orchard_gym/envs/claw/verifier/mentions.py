@@ -1,10 +1,13 @@
 """Find the words, numbers, dates, times and phone numbers in a text, however they are written."""
 
 import functools
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
+
+from orchard_gym.envs.claw.verifier import numerals
 
 MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -13,70 +16,80 @@ MONTHS = (
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _LETTERS = str.maketrans(
-    {"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i", "’": "'", "−": "-", "–": "-"}
+    {"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i", "’": "'"} | dict.fromkeys("−–‐‒", "-")
 )
 _CONTRACTION = re.compile(r"\bcan(?:'t|not)\b|\bwon't\b|n't\b")
 _TOKEN = re.compile(r"(?<![\w.])-(?=\d)|\d+(?:[.,]\d+)*(?![^\W_])|[^\W_]+|%")
+_MARKUP = re.compile(r"[*_`\t\r ]{2,}|[*_`\t\r]")
 
-_MONTH = rf"(?P<month>{'|'.join(MONTHS)}|(?:{'|'.join(m[:3] for m in MONTHS)}|sept)\b\.?)"
-_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
-_YEAR = r"(?:,? (?P<year>20\d\d)\b)?"
-_HALF = r"\s?(?P<half>[ap])\.?m\b\.?"
+# What follows a bare day or hour, unlike the 2nd meeting or 12 Baker Street.
+_STANDS_ALONE = (
+    r"(?=\s?(?:$|[^\w\s%])|\n| (?:at|on|in|with|for|from|and|or|to|until|instead|then|if|so|but|as|is|works"
+    rf"|would|sharp|this|next|today|tonight|tomorrow|of (?:this|next|the)|{'|'.join(WEEKDAYS)})\b)"
+)
+_MONTH = (
+    r"(?!may (?:be|have|not|need|also|still|want)\b)"
+    rf"(?P<month>{'|'.join(MONTHS)}|(?:{'|'.join(m[:3] for m in MONTHS)}|sept)\b\.?)"
+)
+_DAY = rf"(?P<day>\d\d?(?:st|nd|rd|th)?|{numerals.ORDINAL})"
+_YEAR = r"(?:(?:, ?| |-)(?P<year>20\d\d)\b)?"
+_NO_TIME = r"(?![:.]\d|(?:\s?(?:-|to|or)\s?[\d:.]{1,5})?\s?[ap]\.?m\b)"
+_OR = r" ?(?:-|or|and|to|/) ?"
 _DATES = [
     re.compile(pattern)
     for pattern in (
         r"\b(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?!\d)",
-        r"(?<![\d/.])(?P<day>\d\d?)[/.](?P<month>\d\d?)[/.](?P<year>\d{4})\b",
-        rf"(?<![\w:.]){_DAY}(?: of)? {_MONTH}(?![a-z])(?! \d\d?(?:st|nd|rd|th)?\b(?![:.]\d|\s?[ap]m)){_YEAR}",
-        rf"\b{_MONTH} (?:the )?{_DAY}\b(?![:.]\d){_YEAR}",
-        r"(?<![\d/])(?P<day>\d\d?)/(?P<month>\d\d?)(?![\d/])",
-        r"\b(?:the|day,?) (?P<day>\d{1,2})(?:st|nd|rd|th)\b(?! floor)",
+        r"(?<![\d/.])(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.](?P<year>\d{4})\b",
+        r"(?<![\d/.])(?P<day>\d\d?)/(?P<month>\d\d?)/(?P<year>\d\d)\b",
+        rf"(?<![\w:.]){_DAY}(?: of |[ -])?{_MONTH}(?![a-z])(?! \d\d?(?:st|nd|rd|th)?\b{_NO_TIME}"
+        rf"{_STANDS_ALONE}){_YEAR}",
+        rf"\b{_MONTH} (?:the )?{_DAY}\b(?![:.]\d|\s?[ap]\.?m\b){_YEAR}",
+        r"(?<![\d/$.])(?!24/7)(?P<day>\d\d?)/(?P<month>\d\d?)(?![\d/])",
+        rf"(?:\bthe|day,?) (?P<day>\d\d?(?:st|nd|rd|th)){_STANDS_ALONE}",
     )
 ]
+_DAY_BEFORE = re.compile(rf"(?<![\w:./-])(\d\d?)(?:st|nd|rd|th)?(?={_OR}$)")
+_DAY_AFTER = re.compile(rf"{_OR}(\d\d?)(?:st|nd|rd|th)?\b{_NO_TIME}{_STANDS_ALONE}")
+
+_HOUR = rf"(?P<hour>\d\d?|{numerals.HOUR})"
+_HALF = (
+    r"\s?(?:(?P<half>[ap])\.?m\b\.?|(?:in the|this) (?P<part>morning|afternoon|evening)|(?P<late>tonight))"
+)
 _TIMES = [
     re.compile(pattern)
     for pattern in (
-        rf"(?<![\d:.])(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?::\d\d)?)?{_HALF}",
-        r"(?<![\d:.])(?P<hour>\d\d?)[:h](?P<minute>\d\d)(?::\d\d)?(?!\d)",
-        r"\b(?P<hour>\d\d?) o'clock|\b(?P<word>noon|midday|midnight)\b",
+        rf"\b(?P<shift>half past|quarter past|quarter to) {_HOUR}\b(?:{_HALF})?",
+        rf"\b{_HOUR}[ -](?P<minute>fifteen|thirty|forty[ -]five)\b(?:{_HALF})?",
+        rf"(?<![\w:.]){_HOUR}(?:[:.](?P<minute>\d\d)(?::\d\d)?| o'clock)?{_HALF}",
+        r"(?<![\d:.+])(?P<hour>\d\d?)[:h](?P<minute>\d\d)(?::\d\d)?(?!\d)",
+        rf"\b{_HOUR} o'clock|\b(?:12 )?(?P<word>noon|midday|midnight)\b",
     )
 ]
-_BARE_HOUR = re.compile(
-    r"(?:(?<=\bat )(?=\d\d?(?:[.,!?]?(?:\s|$)))"
-    r"|(?<![\d:.])(?=\d\d?\s?(?:-|to|until|and)\s?[\d:.]+\s?[ap]\.?m))(\d\d?)"
+# These may be plain numbers as well.
+_BARE_HOURS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?<![\w:.]){_HOUR}(?:\.(?P<minute>\d\d))?(?=\s?(?:-|to|until|till|and|or|/)\s?"
+        r"(?:[\d:.]{1,5}\s?[ap]\.?m\b|noon))",
+        rf"(?<=\bat ){_HOUR}(?:\.(?P<minute>\d\d))?(?![.,:]?\d)h?{_STANDS_ALONE}",
+    )
+]
+_WEEKDAY = re.compile(
+    rf"\b(?:{'|'.join(WEEKDAYS)}|tues?|wed|thu|thurs?|fri|(?:mon|sat|sun)(?=\.?,? (?:at )?\d))\b"
 )
-_WEEKDAY = re.compile(rf"\b({'|'.join(WEEKDAYS)})\b")
-_PHONE = re.compile(r"(?:\+|\b00)\d[\d ().-]{6,}\d|\b\d{9,}\b")
-_NOT_A_NUMBER = re.compile(
-    r"\S+@\S+|\b(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8,}\b|^\s*\d\d?[.)] (?=\S)", re.MULTILINE
+_PHONE = re.compile(
+    r"(?:\+ ?|(?<![\w:.,])00)\d(?:(?: ?\(|\) ?|[ .-])?\d){6,19}|\b\d{9,}\b"
+    r"|(?:\b1[ .-])?(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b"
 )
-_SMALL = (
-    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven"),
-    *("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"),
-)
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_NUMBER = re.compile(
-    r"(?P<sign>(?<![^\s(:=])-[$€£]?)?(?<![\d.])(?<![a-wyz])"
-    r"(?P<digits>\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:[.,]\d+)?|(?<!\w)\.\d+)"
-    r"(?!\d|st\b|nd\b|rd\b|th\b)"
-    r"(?P<percent>\s?(?:%|per ?cent))?"
-    rf"|\b(?:(?P<tens>{'|'.join(_TENS)})(?:[- ](?P<ones>{'|'.join(_SMALL[1:10])}))?|(?P<small>{'|'.join(_SMALL)})"
-    r"|(?P<vague>none|no|once|twice))\b"
-)
-_FILLER = (
-    rf"(?:[ ,]+(?:on|at|in|to|be|been|being|the|a|for|by|from|with|scheduled|planned|{'|'.join(WEEKDAYS)}))*"
-)
-_LEAD_IN = r"[ ]*[$€£\"'*(]*$"
-_DENIED = re.compile(rf"\b(?:not|never|no longer|instead of|rather than){_FILLER}{_LEAD_IN}")
-_FORMER = re.compile(
-    rf"\b(?:previously|originally|formerly|original|previous|old|earlier){_FILLER}{_LEAD_IN}"
-)
+_NOT_A_NUMBER = re.compile(r"(?<!\S)[^\s@]+@\S+|\b(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8,}\b")
+_LIST_ITEM = re.compile(r"^[ #]?(\d\d?)[.)] (?=\S)", re.MULTILINE)
+_YEAR_ALONE = re.compile(rf"\b(?:in|of|for|during|since|{'|'.join(MONTHS)}),? (20\d\d)\b(?![.,]\d)")
 
 
 class Mention(NamedTuple):
     """Attributes:
     readings: What it may stand for: `3:30` is morning or afternoon.
-    is_vague: Whether it may be no such value at all, like `one` in `the one who`.
+    is_vague: Whether it may be no such value at all, like `one` in `one thing to note`.
     """
 
     start: int
@@ -86,11 +99,12 @@ class Mention(NamedTuple):
 
 
 def fold(text: str) -> str:
-    """Without case, accents and contractions."""
-    text = text.casefold()
+    """Without case, accents, invisible characters and contractions."""
     if not text.isascii():
-        text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-        text = text.translate(_LETTERS)
+        letters = unicodedata.normalize("NFKD", text)
+        text = "".join(c for c in letters if not unicodedata.combining(c) and unicodedata.category(c) != "Cf")
+        text = text.casefold().translate(_LETTERS)
+    text = text.lower().replace("&", " and ")
     return _CONTRACTION.sub(lambda m: {"c": "can not", "w": "will not"}.get(m[0][0], " not"), text)
 
 
@@ -104,117 +118,134 @@ class Text:
     """One text, read as far as it is asked about."""
 
     def __init__(self, text: str) -> None:
-        self.folded = fold(text)
+        self.folded = _MARKUP.sub(" ", fold(text)).replace(" ,", ",")
         self._tokens = list(_TOKEN.finditer(self.folded))
         self._joined = f" {' '.join(token[0] for token in self._tokens)} "
 
-    def phrase(self, phrase: str) -> Iterator[Mention]:
+    def phrases(self, phrases: tuple[str, ...]) -> Iterator[Mention]:
         """Whole words; a `*` at the end also allows any ending."""
-        needle = f" {words(phrase)}" + ("" if phrase.endswith("*") else " ")
-        position = self._joined.find(needle) if needle.strip() else -1
-        while position >= 0:
-            first = self._joined.count(" ", 0, position)
-            last = first + needle.strip().count(" ")
-            yield Mention(self._tokens[first].start(), self._tokens[last].end(), frozenset())
-            position = self._joined.find(needle, position + 1)
-
-    def is_denied(self, mention: Mention) -> bool:
-        return bool(_DENIED.search(self.folded, max(mention.start - 60, 0), mention.start))
-
-    def is_former(self, mention: Mention) -> bool:
-        return bool(_FORMER.search(self.folded, max(mention.start - 60, 0), mention.start))
+        for needle in _needles(phrases):
+            position = self._joined.find(needle)
+            while position >= 0:
+                first = self._joined.count(" ", 0, position)
+                last = first + needle.strip().count(" ")
+                yield Mention(self._tokens[first].start(), self._tokens[last].end(), frozenset())
+                position = self._joined.find(needle, position + 1)
 
     @functools.cached_property
     def phones(self) -> list[Mention]:
-        found = _PHONE.finditer(self.folded)
-        return [Mention(*m.span(), frozenset({digits_of(m[0].replace("(0)", ""))})) for m in found]
+        """Readings are digits. A number that follows may look like one more group of them."""
+        found = []
+        for match in _PHONE.finditer(self.folded):
+            groups = itertools.accumulate(re.findall(r"\d+", match[0].replace("(0)", "")))
+            found.append(Mention(*match.span(), frozenset(digits.lstrip("0") for digits in groups)))
+        return found
 
     @functools.cached_property
     def dates(self) -> list[Mention]:
         """Readings are (year, month, day), with `None` for what is not said."""
-        found: list[Mention] = []
+        found = _Found()
         for pattern in _DATES:
             for match in pattern.finditer(self.folded):
-                parts = match.groupdict()
-                year, day, month = (
-                    parts.get("year") and int(parts["year"]),
-                    int(parts["day"]),
-                    parts.get("month"),
-                )
-                either: set[tuple[int | None, int]]
-                if month and month.isdigit():
-                    either = {
-                        (int(month), day),
-                        *([] if match.start("month") < match.start("day") else [(day, int(month))]),
-                    }
-                else:
-                    either = {([m[:3] for m in MONTHS].index(month[:3]) + 1 if month else None, day)}
-                readings = frozenset(
-                    (year, m, d) for m, d in either if 1 <= d <= 31 and (m is None or 1 <= m <= 12)
-                )
-                if readings and not overlaps(match.span(), found):
-                    found.append(Mention(*match.span(), readings))
-        return found
+                found.add(match.span(), _days(match))
+        for start, end, readings, _ in list(found.mentions):  # the other day in "4 or 5 March"
+            if not any(map(str.isalpha, self.folded[start:end])):
+                continue
+            if self.folded[start].isdigit():
+                other = _DAY_BEFORE.search(self.folded, max(start - 10, 0), start)
+            else:
+                other = _DAY_AFTER.match(self.folded, end)
+            if other and 1 <= int(other[1]) <= 31:
+                found.add(other.span(1), frozenset((*each[:2], int(other[1])) for each in readings))
+        return found.mentions
 
     @functools.cached_property
     def weekdays(self) -> list[Mention]:
-        return [Mention(*m.span(), frozenset({WEEKDAYS.index(m[1])})) for m in _WEEKDAY.finditer(self.folded)]
+        names = [name[:3] for name in WEEKDAYS]
+        return [
+            Mention(*m.span(), frozenset({names.index(m[0][:3])})) for m in _WEEKDAY.finditer(self.folded)
+        ]
 
     @functools.cached_property
     def times(self) -> list[Mention]:
         """Readings are minutes since midnight."""
-        found: list[Mention] = []
-        for pattern in _TIMES:
+        found = _Found(self._clock_times + self.dates)
+        for pattern in _BARE_HOURS:
             for match in pattern.finditer(self.folded):
-                if not overlaps(match.span(), found) and (readings := _minutes(match.groupdict())):
-                    found.append(Mention(*match.span(), readings))
-        for match in _BARE_HOUR.finditer(self.folded):
-            if not overlaps(match.span(), found + self.dates) and (readings := _minutes({"hour": match[1]})):
-                found.append(Mention(*match.span(), readings, is_vague=True))
-        return found
+                found.add(match.span(), _minutes(match.groupdict()))
+        return self._clock_times + found.mentions
 
     @functools.cached_property
     def numbers(self) -> list[Mention]:
         """Readings are (value, whether it is a percentage). Digits in dates, times and ids are left out."""
-        taken = [*self.dates, *self.phones, *(time for time in self.times if not time.is_vague)]
-        taken += [Mention(*match.span(), frozenset()) for match in _NOT_A_NUMBER.finditer(self.folded)]
-        return [
-            Mention(
-                *m.span(),
-                frozenset({(_value(m), bool(m["percent"]))}),
-                bool(m["vague"]) or m["small"] == "one",
-            )
-            for m in _NUMBER.finditer(self.folded)
-            if not overlaps(m.span(), taken)
-        ]
+        spans = [match.span() for match in (*_NOT_A_NUMBER.finditer(self.folded), *self._list_items())]
+        found = _Found([*self.dates, *self.phones, *self._clock_times, *spans])
+        years = {match.start(1) for match in _YEAR_ALONE.finditer(self.folded)}
+        for span, value, is_percent, is_vague in numerals.numbers_in(self.folded):
+            found.add(span, frozenset({(value, is_percent)}), is_vague=is_vague or span[0] in years)
+        return found.mentions
+
+    @functools.cached_property
+    def _clock_times(self) -> list[Mention]:
+        found = _Found()
+        for pattern in _TIMES:
+            for match in pattern.finditer(self.folded):
+                found.add(match.span(), _minutes(match.groupdict()))
+        return found.mentions
+
+    def _list_items(self) -> list[re.Match[str]]:
+        """A list counts from 1. `15. That is all.` is no list."""
+        items: list[re.Match[str]] = []
+        for match in _LIST_ITEM.finditer(self.folded):
+            if int(match[1]) in (1, int(items[-1][1]) + 1 if items else 1):
+                items.append(match)
+        return [] if len(items) == 1 and not items[0].start() else items
+
+
+class _Found:
+    """Mentions that overlap neither each other nor what was taken before."""
+
+    def __init__(self, taken: Iterable[Mention | tuple[int, int]] = ()) -> None:
+        self.mentions: list[Mention] = []
+        self._taken = {place for span in taken for place in range(span[0], span[1])}
+
+    def add(self, span: tuple[int, int], readings: frozenset[Any], *, is_vague: bool = False) -> None:
+        if readings and self._taken.isdisjoint(range(*span)):
+            self._taken.update(range(*span))
+            self.mentions.append(Mention(*span, readings, is_vague))
 
 
 def digits_of(phone: str) -> str:
     return "".join(filter(str.isdigit, phone)).lstrip("0")
 
 
-def overlaps(span: tuple[int, int], mentions: list[Mention]) -> bool:
-    return any(other.start < span[1] and span[0] < other.end for other in mentions)
+@functools.lru_cache(maxsize=4096)
+def _needles(phrases: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f" {words(each)}" + ("" if each.endswith("*") else " ") for each in phrases if words(each))
+
+
+def _days(match: re.Match[str]) -> frozenset[Any]:
+    parts = match.groupdict()
+    year, day, month = parts.get("year"), numerals.whole(parts["day"]), parts.get("month")
+    either: set[tuple[int | None, int]]
+    if month and month.isdigit():
+        either = {(int(month), day)}
+        either |= {(day, int(month))} if match.start("day") < match.start("month") else set()
+    else:
+        either = {([name[:3] for name in MONTHS].index(month[:3]) + 1 if month else None, day)}
+    in_full = year and int(year) + 2000 * (len(year) == 2)
+    return frozenset((in_full, m, d) for m, d in either if 1 <= d <= 31 and (m is None or 1 <= m <= 12))
 
 
 def _minutes(parts: dict[str, Any]) -> frozenset[int]:
     if word := parts.get("word"):
         return frozenset({0 if word == "midnight" else 720})
-    hour, minute, half = int(parts["hour"]), int(parts.get("minute") or 0), parts.get("half")
+    hour, minute = numerals.whole(parts["hour"]), numerals.whole(parts.get("minute") or "0")
     if hour > 23 or minute > 59:
         return frozenset()
-    if half and hour <= 12:
-        hours = {hour % 12 + 12 * (half == "p")}
+    minute += {"half past": 30, "quarter past": 15, "quarter to": -15}.get(parts.get("shift") or "", 0)
+    if (half := parts.get("half") or parts.get("part") or parts.get("late")) and hour <= 12:
+        hours = {hour % 12 + 12 * (half not in ("a", "morning"))}
     else:
         hours = {hour} if hour > 11 or parts["hour"].startswith("0") else {hour, hour + 12}
-    return frozenset(60 * each + minute for each in hours)
-
-
-def _value(match: re.Match[str]) -> float:
-    if digits := match["digits"]:
-        is_grouped = re.match(r"\d{1,3}(,\d{3})+(?!\d)", digits)
-        return float(digits.replace(",", "" if is_grouped else ".")) * (-1 if match["sign"] else 1)
-    if match["vague"]:
-        return {"once": 1, "twice": 2}.get(match["vague"], 0)
-    tens = 20 + 10 * _TENS.index(match["tens"]) if match["tens"] else 0
-    return tens + _SMALL.index(match["ones"] or match["small"] or "zero")
+    return frozenset((60 * each + minute) % 1440 for each in hours)

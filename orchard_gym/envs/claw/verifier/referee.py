@@ -9,8 +9,16 @@ from orchard_gym.core.errors import Fault
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.claw.plan import Plan, Turn
 from orchard_gym.envs.claw.scenario import ANSWER, REQUEST, Event
-from orchard_gym.envs.claw.verifier.compare import Opinion, closing_problem, differences, translated
-from orchard_gym.envs.claw.verifier.effects import Effect, net_effects
+from orchard_gym.envs.claw.verifier.compare import (
+    Opinion,
+    agree,
+    bound,
+    closing_problem,
+    differences,
+    translated,
+    with_links,
+)
+from orchard_gym.envs.claw.verifier.effects import Effect, is_write, net_effects
 from orchard_gym.envs.claw.verifier.matching import Matching
 from orchard_gym.envs.claw.world import Entry, World
 
@@ -23,6 +31,7 @@ class Referee:
     """Attributes:
     since: Where in the log the turn began.
     earned: How many of the oracle's actions earlier turns had.
+    guesses: Like `ids`, from the writes that were noticed before their turn was matched as a whole.
     """
 
     plan: Plan
@@ -32,38 +41,52 @@ class Referee:
     since: int = 0
     earned: int = 0
     ids: dict[str, Any] = field(default_factory=dict)
+    guesses: dict[str, Any] = field(default_factory=dict)
 
     def notice(self, entry: Entry) -> None:
         """Start the events that wait for a write like this one."""
-        scenario = self.plan.scenario
-        given = net_effects([entry], scenario, None)
-        for trigger in self.plan.triggers:
-            if trigger.event_id in self.world.done or scenario.turns[trigger.event_id] != self.turn:
-                continue
-            if (wanted := net_effects([trigger], scenario, None)) and all(
-                any(
-                    ours.change[:2] == theirs.change[:2]
-                    and differences(scenario, ours, theirs, self.ids, _agree) == []
-                    for theirs in given
-                )
-                for ours in wanted
+        plan, scenario, world = self.plan, self.plan.scenario, self.world
+        writes = self._writes()
+        # It may be the last of several calls that amount to one of the oracle's.
+        given = net_effects(writes, scenario, None) + net_effects(writes, scenario, frozenset())
+        ids = with_links(plan, self.ids | self.guesses, world.results)
+        taken = None  # the oracle's write that this one stands for, if the world does not wait for it
+        for event_id, wanted in plan.turns[self.turn].singly.items():
+            is_trigger = event_id in plan.triggers
+            if event_id in world.results or (
+                taken and (not is_trigger or taken in scenario.by_id[event_id].after)
             ):
-                self.world.complete(trigger.event_id, entry, entry.result)
-                if isinstance(trigger.result, str) and trigger.result in self.plan.minted:
-                    self.ids = self.ids | {trigger.result: entry.result}
-                return
+                continue
+            if (found := self._completed_by(entry, wanted, given, ids)) is not None:
+                self.guesses, taken = self.guesses | found, event_id
+                world.results[event_id] = result = self._result(event_id, entry, found)
+                if is_trigger:
+                    return world.complete(event_id, entry, result)
+        return None
+
+    def _completed_by(
+        self, entry: Entry, wanted: list[Effect], given: list[Effect], ids: dict[str, Any]
+    ) -> dict[str, Any] | None:
+        """The ids, if with this write the agent has all of the wanted effects."""
+        is_new = False
+        for ours in wanted:
+            fits = [
+                theirs
+                for theirs in given
+                if ours.change[:2] == theirs.change[:2]
+                and differences(self.plan.scenario, ours, theirs, ids, agree) == []
+            ]
+            if not fits:
+                return None
+            latest = max(fits, key=lambda effect: effect.last.place)
+            ids, is_new = bound(self.plan, ids, ours, latest), is_new or latest.last is entry
+        return ids if is_new else None
 
     def end_turn(self, closing: Entry | None) -> Verdict | None:
         """The verdict, or `None` if the episode goes on. Without a closing message it never does."""
         turn, scenario, world = self.plan.turns[self.turn], self.plan.scenario, self.world
-        writes = [
-            entry
-            for entry in world.log[self.since :]
-            if entry.actor == "agent" and not entry.error and entry.tool != ANSWER
-            if scenario.tools[entry.tool].writes and (entry.changes or entry.tool[-6:] != "__open")
-        ]
+        writes = self._writes()
         given = net_effects(writes, scenario, turn.apart)
-        # The judge is asked only where nothing else is wrong, so a plain failure never needs one.
         doubts: list[Event] = []
 
         def put_off(event: Event, *_: str) -> bool:
@@ -71,13 +94,17 @@ class Referee:
             return True
 
         matching, problems = self._check(turn, writes, given, closing, put_off)
-        if doubts and not problems:
-            matching, problems = self._check(turn, writes, given, closing, self._opinions())
         is_over = closing is None or self.turn == scenario.last_turn
         if is_over and not problems:
-            world.settle()
             later = [event for event in self.plan.steps if scenario.turns[event.id] > self.turn]
             problems = [f"missing {later[0].tool} in a later turn"] if later else []
+            if not later:
+                world.settle()
+        # The judge is asked only where all else is right, and no pairing can do without it.
+        if doubts and not problems and not world.failure:
+            matching, problems = self._check(turn, writes, given, closing, lambda *_: False)
+            if problems:
+                matching, problems = self._check(turn, writes, given, closing, self._opinions())
         if problems or world.failure:
             total = sum(len(each.effects) + bool(each.closing) for each in self.plan.turns)
             done = (self.earned + matching.right) / (max(total, 1) + max(len(given) - len(turn.effects), 0))
@@ -89,11 +116,28 @@ class Referee:
         self._begin_next_turn(matching, closing)
         return None
 
+    def _writes(self) -> list[Entry]:
+        return [
+            entry
+            for entry in self.world.log[self.since :]
+            if entry.actor == "agent" and not entry.error and entry.tool != ANSWER
+            if is_write(entry, self.plan.scenario)
+        ]
+
+    def _result(self, event_id: str, entry: Entry, ids: dict[str, Any]) -> Any:
+        """What an oracle event's result is in the agent's play, where `entry` stands for it."""
+        scenario = self.plan.scenario
+        if not scenario.apps[scenario.tools[entry.tool].app].kind._notes_changes:
+            return entry.result
+        return translated(self.plan.results[event_id], ids)
+
     def _check(
         self, turn: Turn, writes: list[Entry], given: list[Effect], closing: Entry | None, opinion: Opinion
     ) -> tuple[Matching, list[str]]:
         scenario, world = self.plan.scenario, self.world
-        matching = Matching(self.plan, world, turn.effects, given, self.ids, opinion)
+        settled = {name: world.results[name] for name in self.plan.links if name in world.done}
+        ids = with_links(self.plan, self.ids, settled)
+        matching = Matching(self.plan, world, turn.effects, given, ids, opinion)
         matching.solve()
         problems = list(matching.problems)
         if scenario.rules == "gaia2" and not problems:
@@ -131,15 +175,11 @@ class Referee:
 
     def _begin_next_turn(self, matching: Matching, closing: Entry) -> None:
         scenario = self.plan.scenario
-        self.ids = matching.ids
+        self.ids, self.guesses = matching.ids, {}
         for event in self.plan.steps:
             if scenario.turns[event.id] == self.turn:
                 effects = matching.matched.get(event.id)
                 entry = max((e.last for e in effects), key=lambda e: e.place) if effects else closing
-                self.world.complete(event.id, entry, translated(self.plan.results[event.id], self.ids))
+                self.world.complete(event.id, entry, self._result(event.id, entry, self.ids))
         self.earned += matching.right + 1
         self.turn, self.since = self.turn + 1, closing.place + 1
-
-
-def _agree(*_: object) -> bool:
-    return True
