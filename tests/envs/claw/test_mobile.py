@@ -25,7 +25,10 @@ def test_the_released_taskset_never_changes():
         "dev": 560,
         "test": 700,
     }
-    assert hashlib.sha256(" ".join(task.digest for task in sample).encode()).hexdigest()[:16] == "GOLDEN"
+    assert (
+        hashlib.sha256(" ".join(task.digest for task in sample).encode()).hexdigest()[:16]
+        == "4c91cd1e48f5c286"
+    )
 
 
 def test_each_category_has_families_of_each_difficulty():

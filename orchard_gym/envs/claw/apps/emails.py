@@ -46,7 +46,7 @@ class Emails(SharedApp):
 
     _compared = {  # noqa: RUF012
         "email sent": dict.fromkeys(("recipients", "cc"), Compare.NAME)
-        | {"content": Compare.TEXT, "subject": Compare.FACTS_ONLY, "reply_to": Compare.IF_GIVEN}
+        | {"content": Compare.TEXT_IF_GIVEN, "subject": Compare.FACTS_ONLY, "reply_to": Compare.IF_GIVEN}
     }
 
     @classmethod
@@ -101,7 +101,7 @@ class Emails(SharedApp):
     ) -> str:
         """Send an email to some addresses, and get its id."""
         fields = {"subject": subject, "content": content, "cc": cc or [], **self._attached(attachment_paths)}
-        return self._send(recipients, fields, content=f"{subject}\n{content}", subject=subject)
+        return self._send(recipients, fields, content=f"{subject}\n{content}".strip(), subject=subject)
 
     @write()
     def reply_to_email(

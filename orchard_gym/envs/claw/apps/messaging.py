@@ -56,7 +56,10 @@ class Messaging(SharedApp):
         conversation_view_limit: Annotated[int, Field(default=5)]
         conversations: Annotated[Table[_Conversation], keyed_by("conversation_id")]
 
-    _compared = {"message sent": {"content": Compare.TEXT}, "group": {"title": Compare.TEXT_IF_GIVEN}}  # noqa: RUF012
+    _compared = {  # noqa: RUF012
+        "message sent": {"content": Compare.TEXT_IF_GIVEN},
+        "group": {"title": Compare.TEXT_IF_GIVEN},
+    }
 
     @read()
     def get_user_id(self, user_name: str) -> str:
@@ -97,7 +100,7 @@ class Messaging(SharedApp):
         offset_recent_messages_per_conversation: Offset = 0,
         limit_recent_messages_per_conversation: Offset = 10,
     ) -> Record:
-        """A page of conversations with their latest messages, most recent first."""
+        """A page of up to 5 conversations with up to 10 latest messages each, most recent first."""
         recent = sorted(self.state["conversations"].values(), key=lambda c: c["last_updated"], reverse=True)
         return self._list(
             recent,
@@ -116,7 +119,7 @@ class Messaging(SharedApp):
         offset_recent_messages_per_conversation: Offset = 0,
         limit_recent_messages_per_conversation: Offset = 5,
     ) -> Record:
-        """A page of the conversations that a person is in, with their latest messages."""
+        """A page of up to 5 conversations that a person is in, with up to 10 latest messages each."""
         theirs = [c for c in self.state["conversations"].values() if user_id in c["participant_ids"]]
         return self._list(
             theirs,

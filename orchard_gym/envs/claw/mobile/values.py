@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import Self
 
 from orchard_gym.envs.claw.app import Record
-from orchard_gym.envs.claw.clock import moment, stamp
+from orchard_gym.envs.claw.clock import MONTHS, WEEKDAYS, moment, stamp
 from orchard_gym.envs.claw.verifier.facts import Fact, Facts
-from orchard_gym.envs.claw.verifier.mentions import MONTHS, WEEKDAYS, Text, words
+from orchard_gym.envs.claw.verifier.mentions import Text, words
 
 
 class Day(datetime.date):
@@ -31,7 +31,7 @@ class Day(datetime.date):
         )
 
     def __format__(self, style: str) -> str:
-        weekday, month = WEEKDAYS[self.weekday()].title(), MONTHS[self.month - 1].title()
+        weekday, month = WEEKDAYS[self.weekday()], MONTHS[self.month - 1]
         forms = {"": f"{weekday} {self.day} {month}", "us": f"{month} {self.day}", "weekday": weekday}
         return (forms | {"iso": self.isoformat()})[style]
 

@@ -7,13 +7,11 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from orchard_gym.envs.claw import clock
 from orchard_gym.envs.claw.verifier import numerals
 
-MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTHS = tuple(map(str.lower, clock.MONTHS))
+WEEKDAYS = tuple(map(str.lower, clock.WEEKDAYS))
 
 _LETTERS = str.maketrans(
     {"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i", "’": "'"} | dict.fromkeys("−–‐‒", "-")

@@ -1,18 +1,15 @@
 """What the adaptability families share: news that arrives together, and news that calls for nothing."""
 
-import datetime
 from typing import Any
 
 from orchard_gym.envs.claw.app import Record
 from orchard_gym.envs.claw.mobile.solver import News, Solver
 from orchard_gym.envs.claw.mobile.stage import Stage
-from orchard_gym.envs.claw.mobile.values import CANCELLED, Clock, Day, any_of, at
-from orchard_gym.envs.claw.verifier.facts import Fact
+from orchard_gym.envs.claw.mobile.values import Day
 
 # The delay of a user's follow-up. The agent cannot know that more will come, so all news shares it.
 TOGETHER = 20
 
-CALLED_OFF = any_of(*CANCELLED.text, "calling it off", "called it off", "call this off", "calling this off")
 DRIVER_EXCUSES = ("Your driver has a flat tyre.", "The driver is no longer available.", "Your driver is ill.")
 _CHATTER = (
     "Just saw a heron on the canal. Made my day.",
@@ -77,11 +74,6 @@ def free_day(s: Stage) -> Day:
     for event in s.events_on(day):
         s.remove("Calendar", "events", event["event_id"])
     return day
-
-
-def starting_at(start: Clock) -> Fact:
-    """With a plain time, which the verifier can format when a text lacks it."""
-    return at(datetime.time(start.hour, start.minute))
 
 
 def latest_text(a: Solver, news: News) -> Record:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from orchard_gym.envs.claw.apps.contacts import full_name
 from orchard_gym.envs.claw.clock import DAY
 from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
-    CALLED_OFF,
     DRIVER_EXCUSES,
     TOGETHER,
     email_arrives,
@@ -14,13 +13,12 @@ from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
     free_day,
     latest_text,
     noise,
-    starting_at,
     text_arrives,
 )
 from orchard_gym.envs.claw.mobile.family import family
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, need
-from orchard_gym.envs.claw.mobile.values import Clock, Day, at, day_in, place, says, time_in
+from orchard_gym.envs.claw.mobile.values import CANCELLED, Clock, Day, at, day_in, place, says, time_in
 from orchard_gym.envs.claw.verifier.facts import Facts
 
 _OUTINGS = (
@@ -165,7 +163,7 @@ class _Outing:
             a.write("Calendar__delete_calendar_event", event_id=self.event_id)
             a.write("Reminders__delete_reminder", reminder_id=self.reminder_id)
             a.write("Cabs__user_cancel_ride")
-            self.text("is cancelled", says(CALLED_OFF))
+            self.text("is cancelled", says(CANCELLED))
             return
         if venue := _VENUE.search(email):
             self.venue = venue[1]
@@ -174,7 +172,7 @@ class _Outing:
             self.start = time_in(email)
             self.set_reminder()
             may = [at(old), at(self.start.plus(self.minutes)), at(self.start.plus(-self.lead))]
-            self.text(f"now starts at {self.start}", says(starting_at(self.start), may=may))
+            self.text(f"now starts at {self.start}", says(at(self.start), may=may))
         else:
             return
         self.set_event()
@@ -195,7 +193,7 @@ def _(a: Solver, title: str, minutes: int, service: str, lead: int) -> None:
     outing.set_reminder()
     outing.book_cab()
     may = [at(start.plus(minutes)), at(start.plus(-lead))]
-    outing.text(f"starts at {start}, at {venue}", says(starting_at(start), place(venue), may=may))
+    outing.text(f"starts at {start}, at {venue}", says(at(start), place(venue), may=may))
     a.answer()
     for _ in range(2):
         for news in a.listen():

@@ -6,19 +6,28 @@ from orchard_gym.envs.claw.app import Record
 from orchard_gym.envs.claw.apps.contacts import full_name
 from orchard_gym.envs.claw.clock import DAY, HOUR
 from orchard_gym.envs.claw.mobile.families.adaptability_kit import (
-    CALLED_OFF,
     email_text,
     free_day,
     noise,
     replace_event,
     reply_arrives,
-    starting_at,
     text_arrives,
 )
 from orchard_gym.envs.claw.mobile.family import family
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, need
-from orchard_gym.envs.claw.mobile.values import Clock, Day, day_in, details, on, only, says, time_in
+from orchard_gym.envs.claw.mobile.values import (
+    CANCELLED,
+    Clock,
+    Day,
+    at,
+    day_in,
+    details,
+    on,
+    only,
+    says,
+    time_in,
+)
 
 _COMING = ("Count me in!", "Yes, I'll be there.", "Wouldn't miss it.", "No problem, I'm coming.")
 _NOT_COMING = ("Sorry, I can't make it.", "I'd love to, but I'm away.", "Not this time, I'm working.")
@@ -72,7 +81,7 @@ def _(a: Solver, title: str, names: str, day: Day, start: Clock, least: int) -> 
     group = a.write("Chats__create_group_conversation", user_ids=[*ids.values()], title=title, label="group")
     event: Record = {"title": title, "start_datetime": day.at(start), "end_datetime": day.at(start.plus(120))}
     post = "Chats__send_message_to_group_conversation"
-    invitation = says(on(day, a.now), starting_at(start), may=details(event))
+    invitation = says(on(day, a.now), at(start), may=details(event))
     a.write(
         post, conversation_id=group, content=f"Join me on {day} at {start}?", facts={"content": invitation}
     )
@@ -88,7 +97,7 @@ def _(a: Solver, title: str, names: str, day: Day, start: Clock, least: int) -> 
             a.write("Chats__remove_participant_from_conversation", conversation_id=group, user_id=user_id)
     else:
         a.write("Calendar__delete_calendar_event", event_id=event_id)
-        a.write(post, conversation_id=group, content="It is cancelled.", facts={"content": says(CALLED_OFF)})
+        a.write(post, conversation_id=group, content="It is cancelled.", facts={"content": says(CANCELLED)})
     a.answer()
 
 
@@ -268,7 +277,7 @@ def _(a: Solver, title: str, name: str, day: Day, start: Clock) -> None:
         recipients=[address],
         subject=title,
         content=f"Let's meet on {day} at {start}.",
-        facts={"content": says(on(day, a.now), starting_at(start), may=details(event))},
+        facts={"content": says(on(day, a.now), at(start), may=details(event))},
         label="invite",
     )
     a.answer()

@@ -1,6 +1,5 @@
 """Plans that may clash, lack an address, or rest on a disputed fact."""
 
-import datetime
 import re
 from dataclasses import replace
 
@@ -244,7 +243,6 @@ def _(a: Solver, group: str, minutes: int) -> None:
             add(title, time_in(texts[-1]))
     for title in disputed:
         about = any_of(*title.split(), "what time", "which time", "start time", "conflict*", "disagree*")
-        first = time_in(threads[title][0])
-        about = replace(about, time=datetime.time(first.hour, first.minute))
+        about = replace(about, time=time_in(threads[title][0]))
         add(title, a.ask(f"The group gives two times for {title}. Which is right?", about)["start"])
     a.answer()

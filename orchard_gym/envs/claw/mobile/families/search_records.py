@@ -1,6 +1,5 @@
 """Questions that the calendar, the shop and the cab history answer."""
 
-import datetime
 import re
 
 from orchard_gym.envs.claw.app import Record
@@ -208,4 +207,4 @@ def _(a: Solver, name: str, day: Day, minutes: int) -> None:
     offer, update = (each.text for each in said(a, f"{day}", "Emails") if each.sender == name)
     start = _earliest(_spans_in(offer), _spans_in(update) + _spans_of(a.events_on(day)), minutes)
     assert start is not None
-    a.answer(f"{start}", says(at(datetime.time(start.hour, start.minute)), may=[at(start.plus(minutes))]))
+    a.answer(f"{start}", says(at(start), may=[at(start.plus(minutes))]))
