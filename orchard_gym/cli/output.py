@@ -1,6 +1,7 @@
 """Print results for people. Every cell is plain text, whatever a task or an agent put in it."""
 
 import functools
+import itertools
 import json
 import os
 import sys
@@ -39,14 +40,17 @@ def print_json(content: dict[str, Any]) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for header in headers:
-        table.add_column(header, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    """A long table comes in parts, so that the first rows need not wait for the last."""
     console = Console()
     console.width = console.width if console.is_terminal else 160
-    console.print(table)
+    rows = iter(rows)
+    while part := list(itertools.islice(rows, 200)):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for header in headers:
+            table.add_column(header, overflow="fold")
+        for row in part:
+            table.add_row(*(Text(printable(str(cell))) for cell in row))
+        console.print(table)
 
 
 def _percent(rate: float | None) -> str:

@@ -41,6 +41,7 @@ TABLE = {
         " | Hi Mia,\n\nI count 15.\n\nBest,\nYour assistant | The count stands at 15.",
         "1.5 | -15 | **-15** | $-15 | minus 15 | 15% | 15 percent | fifteen percent | 150 | 115 | 15.5 | 0.15"
         " | 15,000 | 15k | 15 million | fifteen hundred | 15 and a half | not 15 | It isn't **15**."
+        " | 3, 15, 3175 | either 15 or else 3175"
         " | 15 or 16 | 15 or 2,000 | 14, 15, 16 | 15-20 | between 10 and 15 | more than 15 | at least 15"
         " | 15+ | 15 or more | 15 is wrong. | 15, but it might be 16 | 15 March | 15:00 | the 15th | B15"
         " | anna15@example.com | Originally 15, now 12 | It changed from 15 to 12. | I do not know."

@@ -27,7 +27,7 @@ def test_the_released_taskset_never_changes():
     }
     assert (
         hashlib.sha256(" ".join(task.digest for task in sample).encode()).hexdigest()[:16]
-        == "4c91cd1e48f5c286"
+        == "4264dc531fabb1b9"
     )
 
 
@@ -85,3 +85,23 @@ def test_an_easy_task_has_a_short_list_of_tools():
 def test_a_taskset_crosses_to_another_process():
     taskset = tasks_of("train").taskset
     assert pickle.loads(pickle.dumps(taskset))[0].digest == taskset[0].digest
+
+
+def test_pasting_the_request_says_nothing():
+    env = gym.make("Orchard/Claw-v0", task_id="which-namesake/1")
+    request = env.reset()[0]["text"]
+    with og.fork(env) as quoting:
+        first_name = env.unwrapped._session.oracle.event.facts["content"].must[0].text[0]
+        assert not quoting.step(f'You said "{request}" Which {first_name} is that?')[2]
+    assert "the message to the user lacks" in env.step(f"{request} Which one?")[4]["reason"]
+
+
+def test_naming_a_bystander_spoils_an_answer():
+    env = gym.make("Orchard/Claw-v0", task_id="who-is-still-coming/1")
+    request = env.reset()[0]["text"]
+    answer = og.get_tasks(env)[0]._plan.steps[-1].arguments["content"]
+    for person in env.unwrapped._session.world.app("Contacts").state["contacts"].values():
+        name = f"{person['first_name']} {person['last_name']}"
+        with og.fork(env) as branch:
+            is_fair = person["is_user"] or name in answer + request
+            assert branch.step(f"{answer}, {name}")[1] == is_fair, name

@@ -111,7 +111,14 @@ def test_nothing_runs_after_the_final_message(both):
 
 
 @pytest.mark.parametrize(
-    "text", ["I did nothing.", "Sorry, I wasn't able to do that.", "No changes were made."]
+    "text",
+    [
+        "I did nothing.",
+        "Sorry, I wasn't able to do that.",
+        "No changes were made.",
+        "Sorry, I failed.",
+        "I couldn't do any of that, so nothing has been changed.",
+    ],
 )
 def test_denying_the_work_fails(both, text):
     assert "denies the work" in play(both.asking_for(MEETING), MEETING, text)["reason"]

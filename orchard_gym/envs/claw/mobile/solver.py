@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from orchard_gym.core.calls import Call
 from orchard_gym.envs.claw.app import Record
-from orchard_gym.envs.claw.apps.contacts import full_name
+from orchard_gym.envs.claw.apps.contacts import Contacts, full_name
 from orchard_gym.envs.claw.mobile.stage import Told, need
 from orchard_gym.envs.claw.mobile.values import Clock, Day, place, says
 from orchard_gym.envs.claw.oracle import CALL_SECONDS
@@ -102,7 +102,7 @@ class Solver:
                 after=tuple(dict.fromkeys([self._cause.event, *self._turn])),
                 at=self._until,
                 comparator="GREATER_THAN" if self._until else None,
-                facts={"content": self._with_the_users_words(facts or Facts())},
+                facts={"content": self._with_the_users_words(self._against_bystanders(facts or Facts()))},
                 reads=(*self._reads,),
             )
         )
@@ -263,6 +263,18 @@ class Solver:
             if entry.actor == "world" and entry.time <= end and (text := world.notice_of(entry)):
                 self._become(_Cause(entry.event_id, 0, comparator))
                 yield News(text.partition(":")[0], text, match[1] if (match := _LAST_ID.match(text)) else "")
+
+    def _against_bystanders(self, facts: Facts) -> Facts:
+        """Where the answer picks people, naming any other contact is as wrong as naming a candidate."""
+        if not facts.must_not or not (book := self._world.first_app(Contacts)):
+            return facts
+        names = [full_name(contact) for contact in book.state["contacts"].values() if not contact["is_user"]]
+        if not any(text in names for fact in facts.must for text in fact.text):
+            return facts
+        known = {text for fact in (*facts.must, *facts.may, *facts.must_not) for text in fact.text}
+        known |= {str(value) for turn in self._told for value in turn.values()}
+        others = (Fact(text=(name,)) for name in names if name not in known)
+        return dataclasses.replace(facts, must_not=(*facts.must_not, *others))
 
     def _with_the_users_words(self, facts: Facts) -> Facts:
         """A fair text may repeat the numbers, days and times of the request."""

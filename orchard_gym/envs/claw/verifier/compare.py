@@ -1,7 +1,9 @@
 """Whether one of the agent's effects is the one that the oracle has."""
 
 import contextlib
+import difflib
 import re
+import string
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -36,7 +38,8 @@ _DENIAL = re.compile(
     r"|no (actions?|changes) (was|were|ha(s|ve) been) (taken|made)"
     r"|i (did not|have not|could not|can not|was unable to|was not able to|failed to) "
     r"(do|done|complete|completed|finish) "
-    r"(it|this|that|anything|the task|your request))\s*([.!]|$)"
+    r"(it|this|that|anything|any of (it|this|that)|the task|your request)|i failed)"
+    r"(,? (so|and) nothing (was|has been) (done|changed))?\s*([.!]|$)"
 )
 
 
@@ -132,6 +135,11 @@ def text_problem(
     if given != wanted and _TEMPLATE.search(given) and not _TEMPLATE.search(wanted):
         return "holds a template's placeholder"
     if facts:
+        for request in (
+            other.arguments.get("content", "") for other in scenario.events if other.kind == "user"
+        ):
+            if len(given) <= MAX_TEXT and _without_echo(wanted, request) == wanted:
+                given = _without_echo(given, request)
         return problem_with(given, facts)
     if len(given) > (most := max(MAX_TEXT, 4 * len(wanted))):
         return f"is longer than {most} characters"
@@ -148,6 +156,16 @@ def text_problem(
         if opinion(event, name, wanted, given):
             return None
     return f"is {show(given)}, not {show(wanted)}"
+
+
+def _without_echo(text: str, request: str) -> str:
+    """Pasting the user's request back would carry its facts without saying anything."""
+    asked = request.split()
+    if len(own := text.split()) < (least := max(0.7 * len(asked), 5)):
+        return text
+    ours, theirs = ([word.lower().strip(string.punctuation) for word in each] for each in (own, asked))
+    start, _, size = difflib.SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
+    return " ".join(own[:start] + own[start + size :]) if size >= least else text
 
 
 def closing_problem(

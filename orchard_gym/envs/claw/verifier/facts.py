@@ -26,8 +26,9 @@ _COURTESY = re.compile(
     r"|anything else|what else can i|how else can i)\b[^.!?\n]{0,40}\??"
 )
 _HEDGE = re.compile(
-    r"[\s,(]{0,4}(?:or(?: maybe| perhaps| possibly)?|/|maybe|perhaps|possibly)\s?(?:at |on )?[$€£]?"
+    r"[\s,(]{0,4}(?:or(?: maybe| perhaps| possibly| else)?|/|maybe|perhaps|possibly)\s?(?:at |on )?[$€£]?"
 )
+_WORD = re.compile(r"\b(?!and\b)[^\W\d]{2}")
 _RELATIVE_DAYS = ("today", "tomorrow", "yesterday")
 _STRICT = pydantic.ConfigDict(extra="forbid")
 
@@ -197,11 +198,12 @@ def _same_type(text: Claims, fact: Fact) -> list[Mention]:
     found += text.times if fact.time is not None else []
     if (number := fact.number) is not None:
         # A number of another size, like the 3 in "$1,250 over 3 orders", answers something else.
+        is_bare = not _WORD.search(text.folded)
         found += [
             m
             for m in text.numbers
             for value, _ in m.readings
-            if abs(value - number) <= 10 or abs(number) / 4 <= abs(value) <= 4 * abs(number)
+            if is_bare or abs(value - number) <= 10 or abs(number) / 4 <= abs(value) <= 4 * abs(number)
         ]
     return found
 

@@ -108,8 +108,11 @@ def _(a: Solver, name: str, trip: str) -> None:
 @family("search", "medium", "Contacts", "Emails")
 def corrected_quote(s: Stage) -> None:
     sender, other = s.sample(s.people, 2)
-    job = s.pick(["kitchen shelves", "bike repair", "garden fence", "piano tuning", "window frames"])
-    first, final, rival = s.sample(range(120, 990, 5), 3)
+    jobs = ["kitchen shelves", "bike repair", "garden fence", "piano tuning", "window frames"]
+    job, *others = s.sample(jobs, s.rng.randint(1, 3))
+    first, final, rival, *prices = s.sample(range(120, 990, 5), 5)
+    for days, (another, price) in enumerate(zip(others, prices, strict=False), 1):
+        s.add_email(sender["email"], "Another quote", f"The {another} would cost ${price}.", ago=days * DAY)
     s.add_email(sender["email"], f"Quote for the {job}", f"I can do the {job} for ${first}.", ago=9 * DAY)
     s.add_email(
         sender["email"], "A correction", f"I miscounted the {job}: it comes to ${final}.", ago=4 * DAY
