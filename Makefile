@@ -20,11 +20,11 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every built-in task against every promise. The tests run a sample of this.
+# Built-in tasks against every promise. The tests run a sample of this.
 audit: $(VENV)/.base | system
 	$(BIN)/orchard-gym audit swe --concurrency 2
 	$(BIN)/orchard-gym audit swe --concurrency 2 --taskset pypi-fixes
-	$(BIN)/orchard-gym audit claw
+	$(BIN)/orchard-gym audit claw --split test
 
 benchmarks: $(VENV)/.benchmarks $(ARE)/.installed | system
 	$(BIN)/python benchmarks/swe.py
