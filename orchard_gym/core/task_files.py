@@ -6,6 +6,7 @@ import difflib
 import functools
 import importlib
 import json
+import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -55,6 +56,12 @@ def plain_task(row: Row) -> Task:
     """A row of `Task`'s own fields."""
     refuse_misspelt(row, Task.model_fields)
     return Task(**{name: value for name, value in row.fields.items() if name in Task.model_fields})
+
+
+def check_source(source: str, built_in: Collection[str]) -> None:
+    """For a domain that has built-in tasksets, where a missing path may be a misspelt name."""
+    if not source.startswith("hf:") and not os.path.exists(os.path.expanduser(source)):
+        raise InputError(f"{source!r} is neither a path nor a built-in taskset ({', '.join(built_in)}).")
 
 
 def load_taskset(source: str, to_task: Callable[[Row], Task] = plain_task) -> Taskset:

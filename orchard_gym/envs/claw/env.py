@@ -17,6 +17,7 @@ from orchard_gym.core.loading import load_object
 from orchard_gym.core.messages import MAX_TEXT, Message
 from orchard_gym.core.parsing import Action
 from orchard_gym.core.seam import Info, Observation
+from orchard_gym.core.task_files import check_source
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, explain
 from orchard_gym.envs.claw import attempts
@@ -131,8 +132,7 @@ class ClawEnv(ToolEnv):
     def _load_taskset(self, source: str) -> Taskset:
         if _VERSIONS.get(source, source) == "mobile-v1":
             return _mobile()
-        if not source.startswith("hf:") and not os.path.exists(os.path.expanduser(source)):
-            raise InputError(f"{source!r} is neither a path nor a built-in taskset ({', '.join(_VERSIONS)}).")
+        check_source(source, _VERSIONS)
         return _from_files(source, _version_of(source), self._own_apps)  # type: ignore[arg-type]
 
     def _tools(self) -> Mapping[str, Tool]:

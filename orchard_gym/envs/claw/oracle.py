@@ -37,7 +37,7 @@ class Oracle:
                 return Call(WAIT, {"timeout": math.ceil(min(world.next_due() - world.now, _LONG_WAIT))})
             times.append(self.times[parent] if parent in self.times else world.done[parent].time)
         if not self.reads and event.is_timed and event.comparator != "LESS_THAN":
-            due = max(times) + event.delay if event.at is None else event.at
+            due = event.due(max(times))
             if (left := int(due - world.now - CALL_SECONDS)) > 0:
                 return Call(WAIT, {"timeout": left})
         return self._planned(event)

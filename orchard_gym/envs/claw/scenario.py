@@ -57,6 +57,10 @@ class Event:
     reads: tuple[Call, ...] = ()
     watch: Watch = field(default_factory=Watch)
 
+    def due(self, since: float) -> float:
+        """When it is due, if the last of the events in `after` happened at `since`."""
+        return since + self.delay if self.at is None else self.at
+
     @property
     def is_timed(self) -> bool:
         """As in Gaia2, a delay of one second sets no deadline."""

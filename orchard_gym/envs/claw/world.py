@@ -181,7 +181,7 @@ class World:
     def _schedule(self, event: Event) -> None:
         if event.kind != "oracle" or self._plays_oracle:
             since = max((self.done[parent].time for parent in event.after), default=self.scenario.start)
-            due = since + event.delay if event.at is None else event.at
+            due = event.due(since)
             bisect.insort(self._queue, (max(due, self.now), self.scenario.places[event.id], event.id))
 
     def _happen(self, event: Event) -> None:

@@ -14,7 +14,7 @@ from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError, ToolError
 from orchard_gym.core.parsing import Action
 from orchard_gym.core.seam import Info
-from orchard_gym.core.task_files import load_taskset
+from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, explain, tool
 from orchard_gym.envs.swe import attempts, editor, pypi_fixes, starter
@@ -176,8 +176,7 @@ class SWEEnv(ToolEnv):
     def _load_taskset(self, source: str) -> Taskset:
         if (name := _VERSIONS.get(source, source)) in _LOADERS:
             return _built_in(name)
-        if not source.startswith("hf:") and not os.path.exists(os.path.expanduser(source)):
-            raise InputError(f"{source!r} is neither a path nor a built-in taskset ({', '.join(_VERSIONS)}).")
+        check_source(source, _VERSIONS)
         return load_taskset(source, swebench_task)
 
     def _calls_for_text(self, action: Action) -> list[Call]:

@@ -60,7 +60,7 @@ class Matching:
             if scenario.by_id[parent].is_timed and (problem := self._hidden_timing(scenario.by_id[parent])):
                 return problem
         if event.is_timed:
-            due = since + event.delay if event.at is None else event.at
+            due = event.due(since)
             if first.time < due - EARLY and event.comparator != "LESS_THAN":
                 return f"was {due - first.time:.0f} s early"
             if last.time > due + LATE and event.comparator != "GREATER_THAN":
