@@ -1,0 +1,1 @@
+"""A browser, seen through screenshots."""

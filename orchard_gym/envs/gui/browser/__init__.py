@@ -1,0 +1,1 @@
+"""Chromium, driven over its DevTools pipe. It knows nothing of tasks."""
