@@ -1,0 +1,1 @@
+"""The default taskset: quick skills, each on one page."""
