@@ -30,7 +30,7 @@ from orchard_gym.envs.claw.session import Session
 from orchard_gym.envs.claw.task import ScenarioTask
 from orchard_gym.models.judge import TextJudge
 
-_VERSIONS = {"mobile": "mobile-v1"}  # fixed for Orchard/Claw-v0
+_VERSIONS = {"mobile": "mobile-v1", "office": "office-v1"}  # fixed for Orchard/Claw-v0
 
 _SYSTEM_PROMPT = """\
 You are the user's assistant, and act for them through their apps.
@@ -62,6 +62,13 @@ def _mobile() -> Taskset:
     from orchard_gym.envs.claw.mobile.taskset import Mobile
 
     return Mobile()
+
+
+@functools.cache
+def _office() -> Taskset:
+    from orchard_gym.envs.claw.mobile.office import OfficeTasks
+
+    return OfficeTasks()
 
 
 @functools.lru_cache(maxsize=4)
@@ -132,6 +139,8 @@ class ClawEnv(ToolEnv):
     def _load_taskset(self, source: str) -> Taskset:
         if _VERSIONS.get(source, source) == "mobile-v1":
             return _mobile()
+        if _VERSIONS.get(source, source) == "office-v1":
+            return _office()
         check_source(source, _VERSIONS)
         return _from_files(source, _version_of(source), self._own_apps)  # type: ignore[arg-type]
 
