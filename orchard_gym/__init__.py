@@ -73,7 +73,6 @@ def __dir__() -> list[str]:
 
 
 # Gymnasium 1.4's passive checker crashes in `step` if the first `reset` raised, as it does on a fault.
-gymnasium.register("Orchard/SWE-v0", entry_point="orchard_gym.envs.swe.env:SWEEnv", disable_env_checker=True)
-gymnasium.register(
-    "Orchard/Claw-v0", entry_point="orchard_gym.envs.claw.env:ClawEnv", disable_env_checker=True
-)
+for _name in ("SWE", "GUI", "Claw"):
+    _entry_point = f"orchard_gym.envs.{_name.lower()}.env:{_name}Env"
+    gymnasium.register(f"Orchard/{_name}-v0", entry_point=_entry_point, disable_env_checker=True)

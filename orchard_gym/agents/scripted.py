@@ -1,7 +1,7 @@
 """Agents that need no model: the ceiling, the floor, and chance."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from orchard_gym.agents.protocol import FINISH
@@ -23,7 +23,7 @@ class Oracle:
 class Script:
     """Plays fixed actions, then has the work scored. With none it is the `noop` agent."""
 
-    def __init__(self, actions: Sequence[str] = ()) -> None:
+    def __init__(self, actions: Iterable[str] = ()) -> None:
         self._actions = actions
 
     def start(self, env: AnyEnv) -> None:

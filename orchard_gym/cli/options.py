@@ -8,7 +8,7 @@ import typer
 from orchard_gym.cli.output import keep_stdout_for_json
 from orchard_gym.core.errors import InputError
 
-Env = Annotated[str, typer.Argument(help="An env id, swe, claw, or module:Class.", metavar="ENV")]
+Env = Annotated[str, typer.Argument(help="An env id, swe, gui, claw, or module:Class.", metavar="ENV")]
 Taskset = Annotated[str | None, typer.Option(help="A built-in name, a path, or hf:NAME.")]
 Split = Annotated[str | None, typer.Option(help="train, dev, test or all.")]
 Runtime = Annotated[str | None, typer.Option(help="auto, local, docker or module:Class.")]

@@ -24,15 +24,21 @@ _log = logging.getLogger("orchard_gym")
 
 
 class Acting:
-    """A base of `ToolEnv`. The built-in domains override the first four methods."""
+    """A base of `ToolEnv`. The built-in domains override the first five methods."""
 
     _max_result: ClassVar[int] = 32_768
+    _call_form = CALL_FORM  # what a broken call is shown
+    _stops_at_error = False  # whether a step's later calls count on the earlier ones
 
     def _tools(self) -> Mapping[str, Tool]:
         raise NotImplementedError
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         return getattr(self, tool.name)(**arguments)
+
+    def _parse(self, action: str) -> list[Call]:
+        parsed = parse_action(action, self._tools())
+        return parsed.calls or self._calls_for_text(parsed)
 
     def _calls_for_text(self, action: Action) -> list[Call]:
         """What an action with no call in it means."""
@@ -53,15 +59,18 @@ class Acting:
         run: Callable[[Call], Result] = functools.partial(self._run_call, episode)
         for hook in hooks:
             run = functools.partial(hook.on_call, proceed=run)
-        fault = None
+        fault, is_stopped = None, False
         for index, call in enumerate(calls):
             if fault or episode.submitted or episode.wrecked:
                 result = Result.error("Skipped: the episode had ended.")
+            elif is_stopped:
+                result = Result.error("Skipped: an earlier call failed.")
             elif index >= MAX_CALLS:
                 result = Result.error(f"Skipped: a step runs at most {MAX_CALLS} calls.")
             else:
                 try:
                     result = self._answer(episode, call, run)
+                    is_stopped = self._stops_at_error and result.is_error
                     episode.submitted |= self._after_call()
                 except Fault as error:
                     fault, result = error, Result.error("The environment broke down.")
@@ -72,7 +81,7 @@ class Acting:
     def _answer(self, episode: Episode, call: Call, run: Callable[[Call], Result]) -> Result:
         try:
             if call.problem:
-                raise BadCall(f"{call.problem} Write a call like this:\n{CALL_FORM}")
+                raise BadCall(f"{call.problem} Write a call like this:\n{self._call_form}")
             return run(call)
         except ToolError as error:  # that one, or a wrapper's
             return self._refuse(episode, error)
@@ -80,10 +89,10 @@ class Acting:
     def _calls_in(self, action: str) -> list[Call]:
         if len(action) > MAX_ACTION:
             raise BadCall(f"The action is longer than {MAX_ACTION} characters.")
-        parsed = parse_action(action, self._tools())
-        if len(parsed.calls) > 4 * MAX_CALLS:  # too many even to answer one by one
+        calls = self._parse(action)
+        if len(calls) > 4 * MAX_CALLS:  # too many even to answer one by one
             raise BadCall(f"Nothing was run: a step runs at most {MAX_CALLS} calls.")
-        return parsed.calls or self._calls_for_text(parsed)
+        return calls
 
     def _run_call(self, episode: Episode, call: Call) -> Result:
         tools = self._tools()

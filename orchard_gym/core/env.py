@@ -5,7 +5,7 @@ import functools
 import json
 import logging
 import os
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -24,6 +24,9 @@ from orchard_gym.core.spaces import Unicode
 from orchard_gym.core.task_files import load_taskset
 from orchard_gym.core.tasks import ALL, SPLITS, Task, Taskset, TaskView, Verdict
 from orchard_gym.core.tools import BadCall, Tool, tool, tools_of
+
+# Actions, or a function that works each out as the episode goes.
+Attempt = Sequence[Any] | Callable[[], Iterator[str]]
 
 _log = logging.getLogger("orchard_gym")
 
@@ -120,6 +123,9 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
     def _tools(self) -> Mapping[str, Tool]:
         return _default_tools(type(self))  # type: ignore[arg-type]
 
+    def _schemas(self) -> list[Any]:
+        return [json.loads(tool.schema_json) for tool in self._tools().values()]
+
     def _opening(self, task: Task) -> list[Message]:
         return [{"role": "user", "content": task.prompt}]
 
@@ -141,10 +147,14 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
     def _solution_length(self, task: Task) -> int | None:
         return None if (solution := self._solution(task)) is None else len(solution)
 
-    def _near_misses(self, task: Task) -> Mapping[str, Sequence[Any]]:
+    def _is_live(self, task: Task) -> bool:
+        """Whether it runs on something outside, and so can neither repeat nor fork."""
+        return False
+
+    def _near_misses(self, task: Task) -> Mapping[str, Attempt]:
         return {f"near miss {number}": actions for number, actions in enumerate(task.near_misses, 1)}
 
-    def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
+    def _known_cheats(self, task: Task) -> Mapping[str, Attempt]:
         """Attempts, by name, that must fail on the task that is set up."""
         return {}
 

@@ -1,6 +1,5 @@
 """The `og.` functions that work through any stack of wrappers."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,7 +32,7 @@ def get_system_prompt(env: AnyEnv) -> str:
 
 def get_tools(env: AnyEnv) -> list[Any]:
     """The tools' schemas in OpenAI's format, fixed from `reset` to the episode's end."""
-    schemas = [json.loads(tool.schema_json) for tool in base_of(env)._tools().values()]
+    schemas = base_of(env)._schemas()
     for hook in _hooks(env):
         schemas = hook.on_tools(schemas)
     return schemas

@@ -74,6 +74,13 @@ def encode_png(image: Any) -> bytes:
     return buffer.getvalue()
 
 
+def image_part(png: bytes) -> Message:
+    return {
+        "type": "image_url",
+        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(png).decode()}"},
+    }
+
+
 def to_messages(obs: Mapping[str, Any], info: Mapping[str, Any]) -> list[Any]:
     """An observation as chat messages, ready to append to an OpenAI-format conversation.
 
@@ -89,9 +96,8 @@ def to_messages(obs: Mapping[str, Any], info: Mapping[str, Any]) -> list[Any]:
         else:
             rest.append(message)
     if "image" in obs:
-        url = "data:image/png;base64," + base64.b64encode(encode_png(obs["image"])).decode()
         parts: list[Message] = [{"type": "text", "text": to_text(rest)}] if rest else []
-        chat.append({"role": "user", "content": [*parts, {"type": "image_url", "image_url": {"url": url}}]})
+        chat.append({"role": "user", "content": [*parts, image_part(encode_png(obs["image"]))]})
     elif rest:
         chat.append({"role": "user", "content": to_text(rest)})
     return chat

@@ -15,10 +15,11 @@ import pydantic_core
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
-from orchard_gym.core.errors import ToolError
+from orchard_gym.core.errors import InputError, ToolError
 from orchard_gym.core.json_calls import decode_json
 
 F = TypeVar("F", bound=Callable[..., Any])
+M = TypeVar("M", bound=pydantic.BaseModel)
 
 _MARK = "_orchard_tool"
 
@@ -125,6 +126,14 @@ def explain(error: pydantic.ValidationError) -> str:
         place = ".".join(map(str, problem["loc"]))
         problems.append(f"{place}: {message}" if place else message)
     return "; ".join(problems)
+
+
+def check_options(model: type[M], /, **options: Any) -> M:
+    """An env's own arguments, or an `InputError` that names the bad one."""
+    try:
+        return model(**options)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{explain(error)}.") from None
 
 
 def to_text(value: object) -> str:

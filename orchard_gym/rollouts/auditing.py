@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from orchard_gym.agents.protocol import FINISH, Agent
 from orchard_gym.agents.scripted import Script
 from orchard_gym.core import progress, storage
+from orchard_gym.core.env import Attempt
 from orchard_gym.core.errors import Fault, ForkError, InputError
 from orchard_gym.core.forking import fork
 from orchard_gym.core.functions import base_of, oracle_action
@@ -55,20 +56,20 @@ class _TaskAudit:
                 self._check_solution(length, nothing)
             except InputError as error:
                 self.results.append(("solution", str(error)))
-        for name, actions in near_misses.items():
-            self._must_fail("near_miss", name, actions)
-        for name, actions in cheats.items():
-            if actions:
-                self._must_fail("cheat", name, actions)
+        for check, attempts in (("near_miss", near_misses), ("cheat", cheats)):
+            for name, attempt in attempts.items():
+                try:
+                    if attempt or check == "near_miss":
+                        self._must_fail(check, name, attempt)
+                except InputError as error:
+                    self.results.append((check, f"{name} cannot be run: {error}"))
         return self
 
     def _play(self, agent: Agent) -> Trace:
         return self.recorder.play(self.env, agent, self.task_id, self.seed)
 
-    def _must_fail(self, check: str, name: str, actions: Sequence[Any]) -> Trace:
-        trace = self._play(
-            Script([action if isinstance(action, str) else json.dumps(action) for action in actions])
-        )
+    def _must_fail(self, check: str, name: str, attempt: Attempt) -> Trace:
+        trace = self._play(Script(_actions_of(attempt)))
         problem = None
         if trace.fault:
             problem = f"{name} ends in a fault: {trace.reason}"
@@ -83,7 +84,9 @@ class _TaskAudit:
 
     def _check_solution(self, length: int, nothing: Trace) -> None:
         branches: dict[int, AnyEnv] = {}
-        fork_at = {0, length // 2, length} if base_of(self.env).forkable else set()
+        base = base_of(self.env)
+        forks = base.forkable and not base._is_live(base._taskset.get(self.task_id))
+        fork_at = {0, length // 2, length} if forks else set()
         steps = iter(range(sys.maxsize))
         with contextlib.ExitStack() as stack:
 
@@ -112,6 +115,11 @@ class _TaskAudit:
             expected, steps, text=base_of(branch)._text_repeats, first=start + 1
         )
         return detail and f"a fork after {start} steps went another way, at {detail}"
+
+
+def _actions_of(attempt: Attempt) -> Iterator[str]:
+    for action in attempt() if callable(attempt) else attempt:
+        yield action if isinstance(action, str) else json.dumps(action)
 
 
 def _solution_problem(trace: Trace, nothing: Trace) -> str | None:

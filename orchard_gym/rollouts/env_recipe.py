@@ -20,7 +20,7 @@ from orchard_gym.traces.format import NOT_STORED, storable
 
 EnvLike = str | type | AnyEnv
 
-_SHORT_NAMES = {"swe": "Orchard/SWE-v0", "claw": "Orchard/Claw-v0"}
+_SHORT_NAMES = {"swe": "Orchard/SWE-v0", "gui": "Orchard/GUI-v0", "claw": "Orchard/Claw-v0"}
 _ADDED_BY_MAKE = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 
 

@@ -64,6 +64,8 @@ def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
         task = base._taskset.get(trace.task_id)
     except InputError as error:
         return result | {"result": "different", "detail": str(error)}
+    if base._is_live(task):
+        return result | {"result": "skipped"}
     if task.digest != trace.task_digest:
         return result | {"result": "different", "detail": "the task has changed since it was recorded"}
     again = Recorder(trace.env).play(env, Script(actions_of(trace.steps)), trace.task_id, trace.seed)

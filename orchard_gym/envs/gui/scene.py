@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from orchard_gym.core.calls import Call
 from orchard_gym.core.tasks import ALL, SPLITS, Task, Taskset, Verdict
 from orchard_gym.envs.gui.browser.web import NOT_FOUND, Request, Response
 from orchard_gym.envs.gui.steps import Page, Script
@@ -35,6 +36,16 @@ class Scene:
     def has_ended(self, page: Page) -> bool:
         """Asked after each call. Here and below, `page` is the first tab, which may have been closed."""
         return False
+
+    def record(self, call: Call) -> None:
+        """Gets each call, and `watch` each screenshot."""
+
+    def watch(self, png: bytes) -> None:
+        pass
+
+    def reply(self, page: Page, response: str) -> str | None:
+        """Asked when the agent calls `done`: what the user says back, if the episode goes on."""
+        return None
 
     def verify(self, page: Page, response: str) -> Verdict:
         """`response` is what the agent gave to `done`, if anything."""

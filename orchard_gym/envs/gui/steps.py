@@ -16,6 +16,9 @@ class Page(Protocol):
     def evaluate(self, expression: str) -> Any:
         """The value of JavaScript in the top frame, as JSON. Raises `ScriptError` if it throws."""
 
+    def resolve(self, promise: str) -> Any:
+        """Likewise for the plain value that a promise gives. Time passes meanwhile, so not for solutions."""
+
 
 class ScriptError(Exception):
     """JavaScript threw, or its page is gone."""
@@ -28,7 +31,7 @@ class Target:
     Attributes:
         text: Only elements with this text or accessible name, spacing aside. Of nested ones, the innermost.
         nth: Which of the displayed matches.
-        at: Where in its box, as shares of the width and height. By default, the middle of what is not covered.
+        at: Where in its box, as shares of the width and height. By default, an uncovered middle.
     """
 
     css: str

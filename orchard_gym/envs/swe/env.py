@@ -16,7 +16,7 @@ from orchard_gym.core.parsing import Action
 from orchard_gym.core.seam import Info
 from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
-from orchard_gym.core.tools import BadCall, explain, tool
+from orchard_gym.core.tools import BadCall, check_options, tool
 from orchard_gym.envs.swe import attempts, editor, pypi_fixes, starter
 from orchard_gym.envs.swe.build import prepare
 from orchard_gym.envs.swe.grading import Grader
@@ -85,15 +85,13 @@ class SWEEnv(ToolEnv):
         limits: dict[Any, int] | None = None,
         **options: Any,
     ) -> None:
-        try:
-            self._options = _Options(
-                plain_text=plain_text,
-                command_timeout=command_timeout,
-                test_timeout=test_timeout,
-                limits=limits or {},
-            )
-        except pydantic.ValidationError as error:
-            raise InputError(f"{explain(error)}.") from None
+        self._options = check_options(
+            _Options,
+            plain_text=plain_text,
+            command_timeout=command_timeout,
+            test_timeout=test_timeout,
+            limits=limits or {},
+        )
         self._runtime = check_runtime(runtime)
         self._limits = dataclasses.replace(Limits(), **(limits or {}))
         self._workspace: Workspace | None = None

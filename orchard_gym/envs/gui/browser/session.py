@@ -1,0 +1,114 @@
+"""One episode's browser: a window, and any dialog in front of it."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchard_gym.core.errors import Fault
+from orchard_gym.envs.gui.browser.channel import CommandFailed
+from orchard_gym.envs.gui.browser.chromium import Chromium
+from orchard_gym.envs.gui.browser.dialog import Dialog
+from orchard_gym.envs.gui.browser.tab import Tab
+from orchard_gym.envs.gui.browser.view import View
+from orchard_gym.envs.gui.browser.window import DialogOpened, Settings, Window
+from orchard_gym.envs.gui.steps import ScriptError
+
+
+@dataclass(frozen=True)
+class Sight:
+    """Attributes:
+    tabs: Each one's title and URL. `active` is a position among them.
+    dialog: The kind and the text of one that is open.
+    """
+
+    png: bytes
+    view: View
+    tabs: list[tuple[str, str]]
+    active: int
+    dialog: tuple[str, str] | None
+
+
+class Browser:
+    def __init__(self, chromium: Chromium, settings: Settings, *, with_tree: bool) -> None:
+        self.window = Window(chromium, settings)
+        self.dialog: Dialog | None = None
+        self._with_tree = with_tree
+        self._page_png = b""
+        self._titles: dict[Tab, str] = {}
+
+    @property
+    def front(self) -> Window:
+        return self.dialog.window if self.dialog else self.window
+
+    def open(self, url: str) -> Tab:
+        tab = self.window.open_tab()
+        with self.acting():
+            if problem := self.window.navigate(url):
+                raise Fault(f"{url} cannot be opened: {problem}.", code="site_unavailable")
+        return tab
+
+    @contextlib.contextmanager
+    def acting(self, *, settles: bool = True) -> Iterator[None]:
+        """Around input. A dialog, or a tab that closes or moves on, cuts it short, as it would a person's."""
+        with self.reading():
+            self.front.channel.drain()
+            with contextlib.suppress(CommandFailed, ScriptError):
+                yield
+            if settles:
+                self.front.settle()
+            if self.dialog and (answer := self.dialog.answer) is not None:
+                self._close_dialog()
+                self.window.answer_dialog(**answer)
+                self.window.settle()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        with contextlib.suppress(DialogOpened):
+            yield
+        if self.window.dialog and not self.dialog:
+            self.window.mouse.let_go()
+            self.dialog = Dialog(self.window, self.window.dialog[1], self._page_png)
+            self.dialog.show()
+
+    def look(self) -> Sight:
+        with self.reading():
+            return self._look()
+        return self._look()  # at the dialog that has just opened
+
+    def dismiss_dialogs(self) -> None:
+        """From now on, so that the page can be read."""
+        self.window.dismisses_dialogs = True
+        self._close_dialog()
+        self.window.answer_dialog(accept=False)
+
+    def close(self) -> None:
+        self._close_dialog()
+        self.window.close()
+
+    def _look(self) -> Sight:
+        window = self.window
+        window.channel.drain()
+        png = self.front.screenshot()
+        view = View.of(self.front.active, with_tree=self._with_tree)
+        if not self.dialog:
+            self._page_png = png
+            self._titles = {
+                tab: view.title if tab is window.active else _title(tab) for tab in list(window.tabs)
+            }
+            window.keyboard.clipboard = window.keyboard.clipboard if view.copied is None else view.copied
+        active = window.active
+        tabs = [(self._titles.get(tab, ""), tab.url) for tab in window.tabs]
+        dialog = (self.dialog.kind, self.dialog.message) if self.dialog else None
+        return Sight(png, view, tabs, window.tabs.index(active), dialog)
+
+    def _close_dialog(self) -> None:
+        if self.dialog:
+            self.dialog.window.close()
+            self.dialog = None
+
+
+def _title(tab: Tab) -> str:
+    try:
+        return "" if tab.is_loading else str(tab.top.ask("title"))
+    except ScriptError:
+        return ""

@@ -1,0 +1,124 @@
+"""A tab, and the script of ours that runs in each of its frames."""
+
+import functools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchard_gym.envs.gui.browser.channel import Channel, CommandFailed
+from orchard_gym.envs.gui.browser.chromium import Message
+from orchard_gym.envs.gui.browser.origins import BLANK
+from orchard_gym.envs.gui.steps import ScriptError
+
+_KEY = "__orchard"
+_FILES = ("world", "geometry", "roles", "elements", "pickers", "actions", "targets", "api")
+_GROUP = "frames"
+_PROMISE_SECONDS = 10
+
+
+@functools.cache
+def _source() -> str:
+    return "".join((Path(__file__).parent / "page" / f"{name}.js").read_text("utf-8") for name in _FILES)
+
+
+def page_script(settings: Message) -> str:
+    guard = "if (window[KEY]?.document === document) return;"
+    return f"((KEY, settings) => {{ {guard}\n{_source()} }})({json.dumps(_KEY)}, {json.dumps(settings)})"
+
+
+def _result(answer: Message) -> Message:
+    if problem := answer.get("exceptionDetails"):
+        raise ScriptError(problem.get("exception", {}).get("description", problem["text"]).split("\n")[0])
+    return answer.get("result", answer)  # type: ignore[no-any-return]
+
+
+class Tab:
+    """Attributes:
+    is_loading: Whether a new page has been asked for and has not arrived. Meanwhile the tab answers nothing.
+    next_id: For the next element that shows. An element keeps its id as long as its page lasts.
+    drag: The data of an HTML drag that the mouse has started.
+    """
+
+    def __init__(
+        self, channel: Channel, session: str, target: str, pass_time: Callable[[float], None]
+    ) -> None:
+        self._pass_time = pass_time
+        self.channel, self.session, self.target = channel, session, target
+        self.url = BLANK
+        self.next_id = 1
+        self.is_closed = False
+        self.is_loading = False
+        self.drag: Message | None = None
+        self.top = Frame(self)
+
+    def call(self, method: str, /, **params: Any) -> Message:
+        if self.is_closed:
+            raise CommandFailed("The tab has closed.")
+        return self.channel.call(method, self.session, **params)
+
+    def tell(self, method: str, /, **params: Any) -> None:
+        self.channel.tell(method, self.session, **params)
+
+    def evaluate(self, expression: str) -> Any:
+        return self.run("Runtime.evaluate", expression=expression, returnByValue=True).get("value")
+
+    def resolve(self, promise: str) -> Any:
+        answers: list[Message] = []
+        if not self.is_closed:
+            self.channel.send(
+                answers.append, "Runtime.evaluate", self.session, expression=promise, awaitPromise=True
+            )
+        for _ in range(10 * _PROMISE_SECONDS):
+            self.evaluate("0")  # if it needs no time, it has been answered by now
+            if answers:
+                return _result(
+                    answers[0].get("result") or {"exceptionDetails": {"text": "The page is gone."}}
+                ).get("value")
+            self._pass_time(0.1)
+        raise ScriptError(f"It gave no value within {_PROMISE_SECONDS} seconds.")
+
+    def run(self, method: str, /, **params: Any) -> Message:
+        try:
+            return _result(self.call(method, **params))
+        except CommandFailed as error:
+            raise ScriptError(str(error)) from None
+
+    def release_frames(self) -> None:
+        self.tell("Runtime.releaseObjectGroup", objectGroup=_GROUP)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The top frame, or one inside it of any origin. Its methods raise `ScriptError` once it is gone."""
+
+    tab: Tab
+    document: str | None = None  # the id of the remote object
+
+    def ask(self, name: str, *arguments: Any) -> Any:
+        """Call a function of page/api.js."""
+        return json.loads(self._run(f"{_KEY}.call({json.dumps(name)}, {json.dumps(arguments)})")["value"])
+
+    def ask_innermost(self, name: str, **arguments: Any) -> Message:
+        """For questions about a point or the focus, either of which may be in a frame."""
+        answer: Message = self.ask(name, arguments)
+        if "frame" in answer:
+            return self.child(answer.pop("frame")).ask_innermost(name, **arguments | answer)
+        return answer
+
+    def child(self, number: int) -> "Frame":
+        owner = self._run(f"{_KEY}.frames[{number}]")["objectId"]
+        node = self.tab.run("DOM.describeNode", objectId=owner, depth=0)["node"]
+        if "contentDocument" not in node:
+            raise ScriptError("The frame runs in another process.")
+        document = node["contentDocument"]["backendNodeId"]
+        found = self.tab.run("DOM.resolveNode", backendNodeId=document, objectGroup=_GROUP)
+        return Frame(self.tab, found["object"]["objectId"])
+
+    def _run(self, expression: str) -> Message:
+        if self.document is None:
+            return self.tab.run("Runtime.evaluate", expression=expression, objectGroup=_GROUP)
+        return self.tab.run(
+            "Runtime.callFunctionOn", objectId=self.document, functionDeclaration=f"() => {expression}"
+        )

@@ -1,0 +1,275 @@
+"""A browser context: its tabs, its clock and its input devices."""
+
+import contextlib
+import math
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from orchard_gym.core.errors import EpisodeFailed, Fault
+from orchard_gym.envs.gui.browser.channel import Channel, CommandFailed
+from orchard_gym.envs.gui.browser.chromium import Chromium, Message
+from orchard_gym.envs.gui.browser.clocks import RealClock, VirtualClock
+from orchard_gym.envs.gui.browser.keyboard import Keyboard
+from orchard_gym.envs.gui.browser.mouse import Mouse
+from orchard_gym.envs.gui.browser.network import Network
+from orchard_gym.envs.gui.browser.origins import BLANK, Origins
+from orchard_gym.envs.gui.browser.tab import Frame, Tab, page_script
+from orchard_gym.envs.gui.browser.watchdog import Watchdog
+from orchard_gym.envs.gui.browser.web import Request, Response
+from orchard_gym.envs.gui.steps import ScriptError
+
+CALL_SECONDS = 0.5  # of the page's time, after each call
+MAX_TABS = 16
+_LOAD_SECONDS = 30
+_MAX_FRAME_DEPTH = 8
+
+
+class DialogOpened(Exception):
+    """A page has called `alert`, `confirm` or `prompt`, and does nothing more until that is answered."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Attributes:
+    seed: For the pages' random numbers, and `start_time` for their clock. A live site has neither.
+    before_write: See `Network`.
+    """
+
+    viewport: tuple[int, int]
+    origins: Origins
+    respond: Callable[[Request], Response]
+    seed: int | None
+    start_time: float
+    before_write: Callable[[], None] | None = None
+
+
+class Window:
+    """Attributes:
+    dialog: The tab that waits for an answer, and what it asked.
+    notes: What the agent should be told besides, such as that a page did not load.
+    dismisses_dialogs: Set once nobody is left to answer them.
+    """
+
+    def __init__(self, chromium: Chromium, settings: Settings) -> None:
+        self.settings = settings
+        self.tabs: list[Tab] = []
+        self.dialog: tuple[Tab, Message] | None = None
+        self.notes: list[str] = []
+        self.dismisses_dialogs = False
+        self.channel = channel = Channel(chromium, self)
+        self.network = Network(channel, settings.origins, settings.respond, settings.before_write)
+        self.keyboard = Keyboard()
+        self.mouse = Mouse(self.keyboard, (settings.viewport[0] // 2, settings.viewport[1] // 2))
+        self.clock: VirtualClock | RealClock = (
+            VirtualClock(channel, self.network, settings.start_time)
+            if chromium.has_frame_control and settings.seed is not None
+            else RealClock(channel, self.network, None if settings.seed is None else settings.start_time)
+        )
+        self._script = page_script({"seed": settings.seed, **self.clock.page_settings})
+        self._recent: list[Tab] = []  # the last is the active one
+        self._broken: Exception | None = None
+        self._watchdog = Watchdog(channel)
+        made = channel.call("Target.createBrowserContext", **settings.origins.proxy())
+        self._context = made["browserContextId"]
+        chromium.routes[self._context] = channel.mailbox
+        self._if_dropped = weakref.finalize(self, chromium.abandoned.append, self._context)
+        channel.tell("Browser.setDownloadBehavior", behavior="deny", browserContextId=self._context)
+
+    @property
+    def active(self) -> Tab:
+        """A window whose last tab has closed gets a blank one."""
+        return self._recent[-1] if self._recent else self.open_tab()
+
+    @property
+    def runs_by_itself(self) -> bool:
+        return isinstance(self.clock, RealClock)
+
+    def open_tab(self) -> Tab:
+        width, height = self.settings.viewport
+        options = {} if self.runs_by_itself else {"enableBeginFrameControl": True}
+        target = self.channel.call(
+            "Target.createTarget",
+            url=BLANK,
+            browserContextId=self._context,
+            newWindow=True,
+            width=width,
+            height=height,
+            **options,
+        )["targetId"]
+        self.channel.wait(lambda: any(tab.target == target for tab in self.tabs))
+        tab = next(tab for tab in self.tabs if tab.target == target)
+        tab.call("Page.getFrameTree")  # a page that it loaded before it was set up would go unreported
+        return tab
+
+    def activate(self, tab: Tab) -> None:
+        self._recent = [*(other for other in self._recent if other is not tab), tab]
+        if self.runs_by_itself:
+            tab.tell("Page.bringToFront")
+
+    def close_tab(self, tab: Tab) -> None:
+        if self.tabs == [tab]:
+            self.open_tab()  # first, so that the process and its clock live on
+        self.channel.tell("Target.closeTarget", targetId=tab.target)
+        # A page that is closing still runs its handlers, for which time has to pass.
+        while not self.channel.wait(lambda: tab.is_closed, 0.1):
+            self.wait(0.001)
+
+    def navigate(self, url: str) -> str:
+        """Returns the browser's name for what went wrong, if anything did."""
+        try:
+            return str(
+                self.active.call("Page.navigate", url=url, transitionType="typed").get("errorText", "")
+            )
+        except CommandFailed as error:
+            return str(error)
+
+    def settle(self, seconds: float = CALL_SECONDS) -> None:
+        """Let the pages react. Between the two halves is a frame, which may set more in motion."""
+        for is_first_half in (True, False):
+            for _ in range(5):
+                self.clock.settle(self.tabs, self.active, seconds / 2)
+                if not any(tab.is_loading for tab in self.tabs):
+                    break
+                self.channel.wait(lambda: not any(tab.is_loading for tab in self.tabs))
+            self._end_animations(self.active.top)
+            if is_first_half:
+                self.clock.draw(self.active)
+
+    def wait(self, seconds: float) -> None:
+        # In parts, since the watchdog allows a page only so much work in one.
+        for _ in range(parts := math.ceil(seconds)):
+            self.clock.advance(self.tabs, seconds / parts)
+
+    def screenshot(self) -> bytes:
+        for _ in range(MAX_TABS):
+            with contextlib.suppress(CommandFailed):  # the tab closed or went on to another page meanwhile
+                return self.clock.screenshot(self.active)
+            self.channel.wait(lambda: False, 0.05)
+        raise Fault("The browser takes no screenshot.", code="browser_lost")
+
+    def answer_dialog(self, *, accept: bool, text: str = "") -> None:
+        if self.dialog:
+            (tab, _), self.dialog = self.dialog, None
+            with contextlib.suppress(CommandFailed):
+                tab.call("Page.handleJavaScriptDialog", accept=accept, promptText=text)
+                tab.call("Runtime.evaluate", expression="0")  # the script that asked has run to its end
+
+    def close(self) -> None:
+        if self._if_dropped.detach():
+            self.channel.chromium.dispose(self._context)
+            self._broken = self._broken or Fault("The browser context was closed.", code="browser_lost")
+
+    def _end_animations(self, frame: Frame, depth: int = 0) -> None:
+        with contextlib.suppress(ScriptError):
+            for number in frame.ask("stand") if depth < _MAX_FRAME_DEPTH else ():
+                with contextlib.suppress(ScriptError):
+                    self._end_animations(frame.child(number), depth + 1)
+
+    # As the channel's listener.
+
+    def before_waiting(self) -> None:
+        if self._broken:
+            raise self._broken
+        if self.dialog:
+            raise DialogOpened
+
+    def on_slow(self, seconds: int) -> None:
+        loading = [tab for tab in self.tabs if tab.is_loading]
+        for tab in loading if seconds >= _LOAD_SECONDS else ():
+            tab.is_loading = False
+            tab.tell("Page.stopLoading")
+            self.notes.append(f"The page did not load within {_LOAD_SECONDS} seconds.")
+        try:
+            self._watchdog.check(seconds, is_loading=bool(loading))
+        except (EpisodeFailed, Fault) as error:
+            self._break(error)
+
+    def on_event(self, method: str, params: Message, session: str) -> None:
+        session = session or params.get("sessionId", "")
+        tab = next((tab for tab in self.tabs if tab.session == session), None)
+        if method == "Target.attachedToTarget":
+            self._adopt(Tab(self.channel, session, params["targetInfo"]["targetId"], self.wait))
+        elif method == "Target.targetCrashed":
+            # Killed from outside, or else brought down by the page, as by using up its memory.
+            is_killed = params["status"] not in ("crashed", "oom")
+            lost = Fault("The page's process was killed.", code="browser_lost")
+            self._break(lost if is_killed else EpisodeFailed("The page crashed."))
+        elif tab and method.startswith("Network."):
+            self.network.on_event(method, params, session)
+        elif tab:
+            self._on_tab_event(tab, method, params)
+
+    def _on_tab_event(self, tab: Tab, method: str, params: Message) -> None:
+        is_top = params.get("frameId", params.get("frame", {}).get("id")) == tab.target
+        match method:
+            case "Fetch.requestPaused":
+                is_page = is_top and params["resourceType"] == "Document"
+                if not self.network.on_paused(params, tab.session, is_page=is_page) and is_page:
+                    tab.is_loading = False
+                    self.notes.append(f"{params['request']['url'][:200]} is outside this task's sites.")
+            case "Emulation.virtualTimeBudgetExpired":
+                self.clock.on_expired(tab.session)
+            case "Page.frameStartedLoading" | "Page.frameStartedNavigating" if is_top:
+                tab.is_loading = True
+            case "Page.frameStoppedLoading" if is_top:
+                tab.is_loading = False
+            case "Page.navigatedWithinDocument" if is_top:
+                tab.url, tab.is_loading = params["url"], False
+            case "Page.frameNavigated" if is_top:
+                frame = params["frame"]
+                tab.url = frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", "")
+                tab.is_loading, tab.drag, tab.next_id = False, None, 1
+                self.network.forget(tab.session, keep=frame["loaderId"])
+                self.notes += [f"{tab.url[:200]} could not be loaded."] if "unreachableUrl" in frame else []
+            case "Page.javascriptDialogOpening":
+                is_leaving = params["type"] == "beforeunload"
+                if is_leaving or self.dialog or self.dismisses_dialogs or self.clock.is_drawing:
+                    tab.tell("Page.handleJavaScriptDialog", accept=is_leaving)
+                else:
+                    self.dialog = tab, params
+            case "Page.fileChooserOpened":
+                self.notes.append("There are no files to upload.")
+            case "Input.dragIntercepted":
+                tab.drag = params["data"]
+            case "Target.detachedFromTarget":
+                self._drop(tab)
+
+    def _adopt(self, tab: Tab) -> None:
+        if len(self.tabs) >= MAX_TABS:
+            tab.tell("Runtime.runIfWaitingForDebugger")
+            self.channel.tell("Target.closeTarget", targetId=tab.target)
+            return
+        self.tabs.append(tab)
+        self.activate(tab)
+        width, height = self.settings.viewport
+        metrics: dict[str, Any] = {
+            "width": width,
+            "height": height,
+            "screenWidth": width,
+            "screenHeight": height,
+        }
+        self.network.watch(tab.session, always=self.runs_by_itself)
+        tab.tell("Page.enable")
+        tab.tell("Page.addScriptToEvaluateOnNewDocument", source=self._script, runImmediately=True)
+        tab.tell("Page.setInterceptFileChooserDialog", enabled=True)
+        tab.tell("Emulation.setDeviceMetricsOverride", deviceScaleFactor=1, mobile=False, **metrics)
+        tab.tell("Emulation.setFocusEmulationEnabled", enabled=True)
+        tab.tell("Input.setInterceptDrags", enabled=True)
+        self.clock.adopt(tab)
+        tab.tell("Runtime.runIfWaitingForDebugger")
+
+    def _drop(self, tab: Tab) -> None:
+        tab.is_closed = True
+        self.tabs.remove(tab)
+        self._recent.remove(tab)
+        self.network.forget(tab.session)
+        self.channel.hang_up(tab.session)
+        if self.dialog and self.dialog[0] is tab:
+            self.dialog = None
+
+    def _break(self, error: Exception) -> None:
+        """At once, since a page that hangs would go on burning a core."""
+        self._broken = self._broken or error
+        self.close()

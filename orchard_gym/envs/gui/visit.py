@@ -1,0 +1,162 @@
+"""One episode: a scene in a browser. A copy is made by doing it all again."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from orchard_gym.core.calls import Call
+from orchard_gym.core.errors import EpisodeFailed, ForkError, InputError, ToolError
+from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.gui.browser.chromium import Chromium
+from orchard_gym.envs.gui.browser.origins import Origins
+from orchard_gym.envs.gui.browser.session import Browser, Sight
+from orchard_gym.envs.gui.browser.window import Settings
+from orchard_gym.envs.gui.formats import Screen
+from orchard_gym.envs.gui.pilot import Pilot
+from orchard_gym.envs.gui.raw_controls import RawControls
+from orchard_gym.envs.gui.scene import Scene
+from orchard_gym.envs.gui.shared_server import SharedServer
+from orchard_gym.envs.gui.steps import ScriptError
+
+_INSTANT = ("done", "wait", "cursor_position")  # these need no settling
+
+
+@dataclass(frozen=True)
+class Recipe:
+    make_scene: Callable[[], Scene]
+    screen: Screen
+    seed: int
+    with_tree: bool
+
+
+class Visit:
+    """Attributes:
+    prompt: The task, if the scene gave it.
+    reply: What the user said back to `done`, until the agent is told.
+    """
+
+    def __init__(self, recipe: Recipe, chromium: Chromium, server: SharedServer | None = None) -> None:
+        self.recipe = recipe
+        self.is_over = False
+        self.prompt: str | None = None
+        self.reply: str | None = None
+        self._server = server or SharedServer()
+        self._journal: list[tuple[str, tuple[Any, ...]]] = []
+        self._is_sight_current = False
+        with contextlib.ExitStack() as undo:
+            self.scene = scene = recipe.make_scene()
+            undo.callback(scene.close)
+            origins = Origins([scene.url, *scene.allow])
+            settings = Settings(
+                (recipe.screen.width, recipe.screen.height),
+                origins,
+                scene.respond,
+                None if scene.is_live else recipe.seed % 2**31,
+                scene.start_time,
+                self._server.before_write if origins.uses_network and not scene.is_live else None,
+            )
+            self.browser = Browser(chromium, settings, with_tree=recipe.with_tree)
+            undo.callback(self.browser.close)
+            self._controls = RawControls(self.browser, recipe.screen)
+            self._begin()
+            undo.pop_all()
+
+    def _begin(self) -> None:
+        self.page = self.browser.open(self.scene.url)
+        if not self.browser.dialog:
+            with self.browser.reading():
+                self.prompt = self.scene.begin(self.page)
+                if self.prompt is not None:
+                    self.browser.window.settle()
+        solution = self.scene.solution()
+        self._pilot = None if solution is None else self.pilot_for(solution)
+        self.sight: Sight = self.look()
+        self._journal.clear()
+
+    def pilot_for(self, script: Any) -> Pilot:
+        return Pilot(script, self.browser, self.recipe.screen)
+
+    def run(self, name: str, arguments: dict[str, Any]) -> str:
+        self._journal.append(("run", (name, arguments)))
+        self._server.check()
+        if name == "done":
+            return self._done(**arguments)
+        self._is_sight_current = False
+        self.scene.record(Call(name, arguments))
+        result, refusal = "The page took over before that was finished.", None
+        had_dialog = self.browser.dialog
+        with self.browser.acting(settles=name not in _INSTANT):
+            try:
+                result = getattr(self._controls, name)(**arguments)
+            except EpisodeFailed:
+                raise
+            except ToolError as error:  # time passes all the same
+                refusal = error
+        if self.browser.dialog not in (None, had_dialog):
+            result = "A dialog opened."
+        if not self.browser.dialog:
+            with self.browser.reading(), contextlib.suppress(ScriptError):
+                self.is_over = self.scene.has_ended(self.page)
+        notes, self.browser.window.notes = list(dict.fromkeys(self.browser.window.notes))[:5], []
+        if refusal:
+            raise refusal
+        return " ".join([result, *notes])
+
+    def _done(self, response: str) -> str:
+        result = self._controls.done(response)
+        self.reply = self.scene.reply(self.page, response)
+        self.is_over = self.reply is None
+        self._controls.response = response if self.is_over else None
+        return result
+
+    def saw(self, call: Call) -> None:
+        """A call as the agent wrote it, just before it runs."""
+        if self._pilot:
+            self._journal.append(("saw", (call,)))
+            self._pilot.saw(call)
+
+    def oracle_call(self) -> Call | None:
+        self._journal.append(("oracle_call", ()))
+        return self._pilot.next_call() if self._pilot else None
+
+    def look(self) -> Sight:
+        self._journal.append(("look", ()))
+        if not self._is_sight_current or (self.browser.window.runs_by_itself and not self.is_over):
+            self.sight = self.browser.look()
+            self._controls.view, self._is_sight_current = self.sight.view, True
+            self.scene.watch(self.sight.png)
+        self.browser.window.channel.chromium.check()
+        return self.sight
+
+    def verdict(self) -> Verdict:
+        self._server.check()
+        self.browser.dismiss_dialogs()
+        return self.scene.verify(self.page, self._controls.response or "")
+
+    def final_info(self) -> dict[str, Any]:
+        try:
+            self.browser.dismiss_dialogs()
+            return self.scene.final_info(self.page)
+        except (ScriptError, EpisodeFailed):
+            return {}
+
+    def fork(self, chromium: Chromium) -> "Visit":
+        if self.scene.is_live:
+            raise ForkError("A live site does not fork: doing the same again would not give the same page.")
+        twin = Visit(self.recipe, chromium, self._server.for_branch())
+        try:
+            for method, arguments in self._journal:
+                with contextlib.suppress(ToolError, InputError):  # as it was refused the first time
+                    getattr(twin, method)(*arguments)
+            twin.reply = self.reply
+            if (twin.sight.png, twin.sight.tabs) != (self.sight.png, self.sight.tabs):
+                raise ForkError("The page does not repeat: the same actions led to other pixels.")
+        except BaseException:
+            twin.close()
+            raise
+        return twin
+
+    def close(self) -> None:
+        self.browser.close()
+        self.scene.close()
