@@ -1,0 +1,1 @@
+"""MiniWoB++, played on the pages of the `miniwob` package."""
