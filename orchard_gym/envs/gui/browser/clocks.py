@@ -34,8 +34,11 @@ class VirtualClock:
         self._bases: dict[Tab, float] = {}  # by tab: when its process's clock started, which names it
         self._running: set[str] = set()  # the sessions whose time is being advanced
 
-    def adopt(self, tab: Tab) -> None:
-        self._set(tab, policy="pause", initialVirtualTime=self._start + self._elapsed / 1000)
+    def adopt(self, tab: Tab, *, is_only: bool) -> None:
+        # A paused tab loads nothing until it gets a budget, and only the oldest tab gets those.
+        # Whatever the policy, time stays where the last budget ended.
+        policy = "pause" if is_only else self._policy()
+        self._set(tab, policy=policy, initialVirtualTime=self._start + self._elapsed / 1000)
         # With the inspector's overlay on, mouse moves do not wait for the next frame.
         tab.tell("DOM.enable")
         tab.tell("Overlay.enable")
@@ -53,9 +56,7 @@ class VirtualClock:
             self._elapsed += (budget := max(round(seconds * 1000 / slices), 1))
             for tab in self._one_for_each_process(tabs):
                 self._running.add(tab.session)
-                self._set(
-                    tab, policy=self._policy(), budget=budget, maxVirtualTimeTaskStarvationCount=_STARVATION
-                )
+                self._set(tab, policy=self._policy(), budget=budget)
             self._finish(tabs)
 
     def settle(self, tabs: Sequence[Tab], tab: Tab, seconds: float) -> None:
@@ -83,6 +84,8 @@ class VirtualClock:
             else:
                 self._running.discard(tab.session)
 
+        if policy["policy"] != "pause":
+            policy["maxVirtualTimeTaskStarvationCount"] = _STARVATION
         self._channel.send(note, "Emulation.setVirtualTimePolicy", tab.session, **policy)
 
     def _one_for_each_process(self, tabs: Sequence[Tab]) -> list[Tab]:
@@ -91,8 +94,8 @@ class VirtualClock:
             return list(tabs)
         asked = list(tabs)
         self._bases = {}
-        for tab in asked:
-            self._set(tab, policy="pause")
+        for tab in reversed(asked):
+            self._set(tab, policy="pause" if tab is asked[0] else self._policy())
         self._channel.wait(lambda: all(tab in self._bases or tab.is_closed for tab in asked))
         return list({self._bases[tab]: tab for tab in reversed(asked) if not tab.is_closed}.values())
 
@@ -114,7 +117,7 @@ class VirtualClock:
             self._channel.wait(lambda: is_done() or not network.pending, 0.5)
         for tab in tabs:
             if tab.session in self._running:  # the budget still holds
-                self._set(tab, policy="advance", maxVirtualTimeTaskStarvationCount=_STARVATION)
+                self._set(tab, policy="advance")
         self._channel.wait(is_done)
 
     def _begin_frame(self, tab: Tab, **params: object) -> Message:
@@ -137,7 +140,7 @@ class RealClock:
         self.page_settings = {"clockOffset": 0 if start is None else round((start - time.time()) * 1000)}
         self._channel, self._network = channel, network
 
-    def adopt(self, tab: Tab) -> None:
+    def adopt(self, tab: Tab, *, is_only: bool) -> None:
         pass
 
     def on_expired(self, session: str) -> None:

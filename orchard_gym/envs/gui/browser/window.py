@@ -257,7 +257,7 @@ class Window:
         tab.tell("Emulation.setDeviceMetricsOverride", deviceScaleFactor=1, mobile=False, **metrics)
         tab.tell("Emulation.setFocusEmulationEnabled", enabled=True)
         tab.tell("Input.setInterceptDrags", enabled=True)
-        self.clock.adopt(tab)
+        self.clock.adopt(tab, is_only=len(self.tabs) == 1)
         tab.tell("Runtime.runIfWaitingForDebugger")
 
     def _drop(self, tab: Tab) -> None:
