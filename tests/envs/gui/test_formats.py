@@ -247,6 +247,8 @@ OPENAI = [
         own("mouse_wheel", right=-20, down=5, point_2d=AT),
     ),
     ({"type": "keypress", "keys": ["CTRL", "A"]}, own("press_keys", keys=["CTRL", "A"], is_hotkey=True)),
+    ({"type": "keypress", "keys": ["TAB", "TAB", "ENTER"]}, own("press_keys", keys=["TAB", "TAB", "ENTER"])),
+    ({"type": "keypress", "keys": ["SHIFT", "UP", "UP"]}, own("press_keys", keys=["SHIFT+UP", "SHIFT+UP"])),
     ({"type": "type", "text": "Zoë"}, own("type_text", text="Zoë")),
     ({"type": "wait"}, own("wait", seconds=1)),
     ({"type": "screenshot"}, own("screenshot")),
@@ -489,6 +491,12 @@ def test_the_model_is_told_the_screen_and_an_example_that_works(name):
     size = {"pixels": "1280x720", "normalized": "1000x1000", "resized": "1288x728"}[format.coordinates]
     assert size in format.instructions(screen)
     assert read(name, format.example.replace("X", "200").replace("Y", "100")) == click()
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_first_tool_reaches_wrappers_with_no_arguments_as_check_env_needs(name):
+    first = FORMATS[name].tools(Screen(1280, 720))[0]["function"]["name"]
+    assert read(name, og.call(first)) is None
 
 
 SAMPLES = [

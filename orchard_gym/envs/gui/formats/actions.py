@@ -7,6 +7,7 @@ import pydantic
 
 from orchard_gym.core.calls import Call
 from orchard_gym.core.tools import BadCall, Tool, tools_of
+from orchard_gym.envs.gui.browser.keys import MODIFIERS, key_named
 from orchard_gym.envs.gui.formats.screen import Screen
 
 NOTCH = 100  # pixels for one click of the wheel
@@ -82,7 +83,11 @@ def left_button(point: Point | None, *, is_down: bool) -> list[Call]:
 def hotkey(keys: list[str]) -> list[Call]:
     if not keys:
         raise BadCall("No key is named.")
-    return own("press_keys", keys=keys, is_hotkey=len(keys) > 1)
+    if len(set(keys)) == len(keys):
+        return own("press_keys", keys=keys, is_hotkey=len(keys) > 1)
+    # A key cannot go down twice at once, so ["SHIFT", "DOWN", "DOWN"] is two presses.
+    held = [key for key in keys if "+" not in key and key_named(key).name in MODIFIERS]
+    return own("press_keys", keys=["+".join([*held, key]) for key in keys if key not in held] or keys)
 
 
 def chord(text: str) -> list[str]:

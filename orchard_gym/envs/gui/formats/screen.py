@@ -74,10 +74,12 @@ def _from_pixel(position: float, units: int, pixels: int) -> float:
 
 
 def _resized(width: int, height: int) -> tuple[int, int]:
-    across, down = (max(round(side / _PATCH), 1) for side in (width, height))
-    if not _FEWEST_PATCHES <= across * down <= _MOST_PATCHES:
-        is_small = across * down < _FEWEST_PATCHES
-        patches, to_whole = (_FEWEST_PATCHES, math.ceil) if is_small else (_MOST_PATCHES, math.floor)
-        scale = math.sqrt(patches / (width * height))
-        across, down = (max(to_whole(side * scale), 1) for side in (width, height))
-    return across * _PATCH, down * _PATCH
+    # The order of operations is the processor's: a rounding error here is a whole patch.
+    patches = [max(round(side / _PATCH), 1) for side in (width, height)]
+    if math.prod(patches) > _MOST_PATCHES:
+        excess = math.sqrt(width * height / (_MOST_PATCHES * _PATCH**2))
+        patches = [max(math.floor(side / excess / _PATCH), 1) for side in (width, height)]
+    elif math.prod(patches) < _FEWEST_PATCHES:
+        lack = math.sqrt(_FEWEST_PATCHES * _PATCH**2 / (width * height))
+        patches = [math.ceil(side * lack / _PATCH) for side in (width, height)]
+    return patches[0] * _PATCH, patches[1] * _PATCH
