@@ -7,10 +7,13 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 from urllib.parse import urlencode, urljoin, urlsplit
 
+from orchard_gym.envs.claw.clock import stamp
 from orchard_gym.envs.gui.browser.web import Request
 from orchard_gym.envs.gui.office.taskset import Office
 
 OFFICE = Office()
+EVERY_APP = "trail-of-a-loan/315"
+AWKWARD = "\n one\r\ntwo\n\n"  # a browser submits it otherwise
 _SELECTOR = re.compile(r'(\w*)\[([\w-]+)(\^?)="(.*)"\]')
 
 
@@ -62,9 +65,9 @@ class Document(HTMLParser):
 class Driver:
     """It is the `Page` too. `seen` is the text of every page so far."""
 
-    def __init__(self, task_id):
+    def __init__(self, task_id, scene=None):
         self.task = OFFICE.get(task_id)
-        self.scene = OFFICE.scene(self.task)
+        self.scene = scene or OFFICE.scene(self.task)
         self.seen, self.steps, self.replies = [], 0, []
         self.go(self.scene.url)
 
@@ -119,6 +122,14 @@ class Driver:
             e for e in world.log if e.actor == "agent" and world.scenario.tools[e.tool].writes and not e.error
         ]
 
+    def rows(self, app, table):
+        return self.scene._desk.rows(app, table)
+
+    def plant(self, app, table, record, **fields):
+        key = next(value for name, value in record.items() if name.endswith("_id"))
+        self.scene._session.world.app(app)._put(table, key, value=record | fields)
+        return record | fields
+
     def _click(self, point_2d):
         element = self.page.find(point_2d.css)
         assert element and "disabled" not in element.attributes, f"{self.url} has no {point_2d.css}"
@@ -161,3 +172,48 @@ class Driver:
 
     def _goto_url(self, url):
         self.go(url)
+
+
+HOSTILE = (
+    '<script>x=1</script>{{ 6*7 }}</textarea></title>"\'><img src=x onerror="x=1">" onfocus="x=1" '
+    f"{{% raw %}}\u202eשלום مرحبا {'W' * 300}"
+)
+
+
+def hostile_driver(scene=None):
+    """A site with hostile text typed into every field, and the pages that show it."""
+    driver = Driver(EVERY_APP, scene)
+    desk, urls = driver.scene._desk, ["/"]
+    today = stamp(desk.now)[:10]
+
+    def save(form, *names, **typed):
+        before = len(driver.writes)
+        driver.save(form, **dict.fromkeys(names, HOSTILE), **typed)
+        assert len(driver.writes) == before + 1, form
+        return driver.writes[-1].result
+
+    texts = ("first_name", "last_name", "phone", "address", "city_living", "country", "job", "nationality")
+    key = save("/contacts/new", *texts, "description", email=f"{HOSTILE}@x")
+    urls += ["/contacts", f"/contacts/{key}", f"/contacts/{key}/edit"]
+    save(
+        f"/contacts/{desk.contacts[0]['contact_id']}/edit", "first_name"
+    )  # the user's, at the top of each page
+    key = save("/mail/new", "subject", "content", to=f"{HOSTILE}@x", cc=f"x@{HOSTILE}")
+    driver.go("/mail/move", {f"pick-{key}": "on", "folder": "INBOX"})
+    urls += ["/mail", "/mail/new", f"/mail/{key}", f"/mail/{key}?mode=forward"]
+    key = save("/calendar/new", "title", "location", "tag", "attendees", "description", end_time="23:00")
+    urls += [f"/calendar?view={view}&date={today}" for view in ("day", "week", "month")]
+    urls += [f"/calendar?{urlencode({'tag': HOSTILE})}", f"/calendar/{key}", f"/calendar/{key}/edit"]
+    for slug in ("messages", "chats"):
+        key = save(f"/{slug}/group", "title", to=", ".join(list(desk.state("Chats")["name_to_id"])[1:3]))
+        save(f"/{slug}/{key}", "content")
+        urls += [f"/{slug}", f"/{slug}/new", f"/{slug}/{key}", f"/{slug}/{key}/members"]
+    key = save("/board/new", "title", "assignee", "description", due_date=today)
+    urls += ["/board", f"/board/{key}"]
+    key = save("/notes/new", "title", "folder", "content")
+    urls += ["/notes", f"/notes?{urlencode({'folder': HOSTILE})}", f"/notes/{key}", f"/notes/{key}/edit"]
+    save("/reminders", "title", "description", due_date=today, due_time="23:00")
+    product = desk.rows("Shopping", "products")[0]
+    item = next(key for key, each in product["variants"].items() if each["available"])
+    save(f"/shop/product/{product['product_id']}", item=item)
+    return driver, [*urls, "/reminders", "/shop", "/shop/cart"]

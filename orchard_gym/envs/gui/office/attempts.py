@@ -39,7 +39,8 @@ def oracle_calls(plan: Plan) -> list[Call]:
 
 
 def solution(plan: Plan) -> Script:
-    return _script(plan, oracle_calls(plan))
+    """Worked out only once it is played, since every episode asks for it."""
+    return lambda page: Walk(plan, page).play(oracle_calls(plan))
 
 
 def near_misses(plan: Plan) -> dict[str, Script]:

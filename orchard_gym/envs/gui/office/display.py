@@ -12,6 +12,7 @@ from orchard_gym.envs.claw.clock import DAY, MONTHS, WEEKDAYS, moment
 When = float | str | date
 
 _TONES = 8  # as many as the stylesheet has
+_USUAL_TONES = {"Sport": 0, "Work": 1, "Personal": 2, "Family": 3, "Health": 4, "": 5}
 
 
 def day_of(when: When) -> date:
@@ -65,7 +66,8 @@ def initials(name: str) -> str:
 
 
 def tone(text: str | None) -> str:
-    return f"t{zlib.crc32((text or '').encode(errors='replace')) % _TONES}"
+    text = text or ""
+    return f"t{_USUAL_TONES.get(text, zlib.crc32(text.encode(errors='replace')) % _TONES)}"
 
 
 def plural(number: int, noun: str) -> str:

@@ -32,9 +32,9 @@ def day(visit: Visit, name: str, what: str) -> str:
 def moment(visit: Visit, name: str) -> str:
     """From the two fields `name_date` and `name_time`, in the form that tools take."""
     on, at = day(visit, f"{name}_date", f"{name} date"), visit.text(f"{name}_time")
-    if not re.fullmatch("([01][0-9]|2[0-3]):[0-5][0-9]", at):
+    if not re.fullmatch("([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?", at):
         raise ToolError(f"Enter a valid {name} time.")
-    return f"{on} {at}:00"
+    return f"{on} {at}:00"[:19]
 
 
 def number(visit: Visit, name: str, most: int) -> int:

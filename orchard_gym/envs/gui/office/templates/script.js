@@ -10,6 +10,13 @@ for (const form of all("form[data-confirm]")) {
   });
 }
 
+// A date that is half typed would be sent as no date.
+document.addEventListener("submit", (event) => {
+  for (const input of event.target.querySelectorAll(".field input")) {
+    if (input.parentElement.classList.toggle("unfinished", input.validity.badInput)) event.preventDefault();
+  }
+});
+
 document.addEventListener("click", ({ target }) => {
   for (const menu of all(".menu[open]")) menu.open = menu.contains(target);
   if (target.dataset.slot) location.href = target.dataset.slot;
@@ -17,15 +24,12 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-all]")) for (const box of all(".mail-row input")) box.checked = target.checked;
 });
 
-// Enter sends a chat message, but never a letter that is half written, nor a deletion from a ticked box.
+// What others see cannot be taken back, so a bare Enter sends nothing that may be half written.
 document.addEventListener("keydown", (event) => {
   const { target } = event;
-  if (event.key !== "Enter" || event.shiftKey) return;
-  if (target.matches("#compose input, .pick input")) event.preventDefault();
-  if (target.matches("[data-enter-sends]")) {
-    event.preventDefault();
-    target.form.requestSubmit();
-  }
+  if (event.key !== "Enter") return;
+  if (target.matches("#compose input, .pick input, [data-suggest]")) event.preventDefault();
+  if (event.ctrlKey && target.matches("textarea")) target.form.requestSubmit();
 });
 
 const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
@@ -90,6 +94,7 @@ for (const lane of all(".lane")) {
   });
 }
 
+setTimeout(() => one(".toast")?.remove(), 3000);
 one(".list [aria-current]")?.scrollIntoView({ block: "nearest" });
 one(".letter .form")?.scrollIntoView({ block: "nearest" });
 one(".letter .form :is(textarea, [name=to])")?.focus();
