@@ -23,15 +23,15 @@ _EXTREMES = (
     ("total", True, "has the highest total"),
     ("total", False, "has the lowest total"),
     ("placed", True, "was placed most recently"),
-    ("placed", False, "was placed first"),
+    ("placed", False, "was placed on the earliest date"),
 )
 
 
 def _orders(draw: Draw, kinds: Sequence[tuple[str, str]]) -> list[Order]:
-    """One for each customer and status. No two share a code, a day or a total, and no total is round."""
+    """One for each customer and status. No two share a code, a day or a total."""
     prefix, count = draw.one("ORD", "SO", "PO", "WEB"), len(kinds)
     codes, ages = draw.some(range(10_000, 100_000), count), draw.some(range(1, 160), count)
-    totals = draw.some([total for total in range(21, 2000) if total % 10], count)
+    totals = draw.some(range(21, 2000), count)
     return [
         Order(f"{prefix}-{code}", customer, TODAY - datetime.timedelta(age), status, total)
         for (customer, status), code, age, total in zip(kinds, codes, ages, totals, strict=True)
