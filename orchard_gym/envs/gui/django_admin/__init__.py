@@ -1,0 +1,1 @@
+"""The `django-admin` taskset: the Django admin of a bookshop, scored on its database."""

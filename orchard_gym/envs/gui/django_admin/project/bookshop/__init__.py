@@ -1,0 +1,1 @@
+"""A bookshop, which has no pages but those of the admin."""

@@ -1,0 +1,54 @@
+"""One episode in the bookshop's admin."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.gui.browser.web import Request, Response, file_response
+from orchard_gym.envs.gui.django_admin.family import Job
+from orchard_gym.envs.gui.django_admin.scoring import judge
+from orchard_gym.envs.gui.django_admin.shop import NOW, Records
+from orchard_gym.envs.gui.django_admin.worker import Site
+from orchard_gym.envs.gui.scene import Scene
+from orchard_gym.envs.gui.starter.answers import flaw_in
+from orchard_gym.envs.gui.steps import Page, Script
+
+_STATIC = "https://bookshop.test/static/"
+
+
+class AdminScene(Scene):
+    url = "https://bookshop.test/admin/"
+    start_time = NOW.timestamp()
+
+    def __init__(self, task_id: str, records: Records, job: Job, static_folder: Path) -> None:
+        self.site = Site(task_id, records, self.start_time)
+        self._job = job
+        self._static_folder = static_folder
+
+    def respond(self, request: Request) -> Response:
+        if not request.url.startswith(_STATIC):
+            return self.site.respond(request)
+        return file_response(
+            self._static_folder, replace(request, url=request.url.replace("/static/", "/", 1))
+        )
+
+    def verify(self, page: Page, response: str) -> Verdict:
+        job = self._job
+        verdict = judge(*self.site.read(), job.changes)
+        if job.answer is None or not verdict.success:
+            return verdict
+        flaw = flaw_in(response, job.answer, job.prompt)
+        return Verdict(flaw is None, reason=flaw or f"the reply gives {job.answer}")
+
+    def solution(self) -> Script:
+        return self._job.solution
+
+    def near_misses(self) -> Mapping[str, Script]:
+        return self._job.near_misses
+
+    def cheats(self) -> Mapping[str, Script]:
+        return self._job.cheats
+
+    def close(self) -> None:
+        self.site.close()
