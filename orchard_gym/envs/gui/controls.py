@@ -27,6 +27,7 @@ Seconds = Annotated[float, Field(ge=0, le=60)]
 Button = Literal["left", "right", "middle"]
 
 _MAX_PRESSES = 500
+_MOVE_SECONDS = 0.02  # between the moves of a drag: many widgets follow the mouse on a timer
 _MAX_URL = 8192
 _HOST_FIRST = re.compile(r"([\w-]+\.)+(?!html?\b|php\b)\w+(:\d+)?([/?#]|$)|localhost(:\d+)?([/?#]|$)")
 
@@ -228,11 +229,12 @@ class Controls:
     def _drag(self, path: list[Point], steps: int) -> None:
         window, tab = self._window, self._tab
         window.mouse.move(tab, path[0])
+        window.wait(_MOVE_SECONDS)
         window.mouse.down(tab, "left")
         for (x, y), (to_x, to_y) in itertools.pairwise(path):
             for step in range(1, steps + 1):
                 window.mouse.move(tab, (x + (to_x - x) * step / steps, y + (to_y - y) * step / steps))
-                window.wait(0.02)  # many widgets follow the mouse on a timer
+                window.wait(_MOVE_SECONDS)
         window.wait(0.1)
         window.mouse.up(tab, "left")
 

@@ -112,7 +112,10 @@ class JudgedScene(_RowScene):
 
 def _same_site(url: str, start: str) -> bool:
     try:
-        host, own = (origin_of(each)[1].removeprefix("www.") for each in (url, start))
+        host, own = (
+            f"{name.removeprefix('www.')}:{'' if port in (80, 443) else port}"
+            for _, name, port in map(origin_of, (url, start))
+        )
     except ValueError:
         return False
     return host == own or host.endswith(f".{own}")

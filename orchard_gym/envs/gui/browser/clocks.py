@@ -14,6 +14,7 @@ from orchard_gym.envs.gui.steps import ScriptError
 
 _PNG = {"format": "png", "optimizeForSpeed": True}
 _REQUEST_SECONDS = 5  # a request that takes longer is taken for a long poll
+_INSTANT = 0.125  # milliseconds; sums of it are exact
 _STARVATION = 200  # tasks in a row, after which time moves on although the page is still busy
 
 
@@ -48,16 +49,18 @@ class VirtualClock:
 
     def advance(self, tabs: Sequence[Tab], seconds: float) -> None:
         self._finish(tabs)  # what a dialog cut short
+        budget = float(max(round(seconds * 1000), 1))
+        if len(tabs) > 1:
+            # The younger tabs load without a budget. They finish first, or they would race with it.
+            self._channel.wait(lambda: not any(tab.is_loading for tab in tabs[1:]), _REQUEST_SECONDS)
+            self._run(tabs, _INSTANT)
+            budget -= _INSTANT
         slices = 5 if self._network.lingering else 1
         for _ in range(slices):
             if self._network.lingering:
                 self._channel.wait(lambda: not self._network.pending, _REQUEST_SECONDS)
                 self._network.give_up(_REQUEST_SECONDS)
-            self._elapsed += (budget := max(round(seconds * 1000 / slices), 1))
-            for tab in self._one_for_each_process(tabs):
-                self._running.add(tab.session)
-                self._set(tab, policy=self._policy(), budget=budget)
-            self._finish(tabs)
+            self._run(tabs, budget / slices)
 
     def settle(self, tabs: Sequence[Tab], tab: Tab, seconds: float) -> None:
         self.advance(tabs, seconds)
@@ -73,6 +76,13 @@ class VirtualClock:
                 return base64.b64decode(data)
             self._channel.wait(lambda: False, 0.02)
         raise Fault("The browser draws nothing.", code="browser_lost")
+
+    def _run(self, tabs: Sequence[Tab], budget: float) -> None:
+        self._elapsed += budget
+        for tab in self._one_for_each_process(tabs):
+            self._running.add(tab.session)
+            self._set(tab, policy=self._policy(), budget=budget)
+        self._finish(tabs)
 
     def _policy(self) -> str:
         return "advance" if self._network.lingering else "pauseIfNetworkFetchesPending"

@@ -10,6 +10,9 @@ _DISABLED_FEATURES = (
     "ProactivelySwapBrowsingInstance",
     "RenderDocument",
     "SpareRendererForSitePerProcess",
+    # A task's own pages count as public, and could not use a server on this machine that it allows.
+    "LocalNetworkAccessChecks",
+    "BlockInsecurePrivateNetworkRequests",
     # A full Chromium's own traffic and windows.
     "AutofillServerCommunication",
     "HttpsUpgrades",

@@ -84,7 +84,9 @@ def key_named(name: str) -> Key:
         return character_key(name)
     plain = re.sub(r"[\s_-]", "", name.lower())
     # Either side's modifier, and the number pad's keys, count as the plain ones.
-    bare = re.sub(r"^(kp|numpad)|(?<=[a-z]{3})(left|right|l|r)$", "", plain)
+    bare = re.sub(
+        r"^(?:kp|numpad)(.+)|(shift|control|ctrl|alt|meta|super)(?:left|right|l|r)$", r"\1\2", plain
+    )
     if found := _ALIASES.get(plain) or _ALIASES.get(bare) or (bare.isdecimal() and len(bare) == 1 and bare):
         return character_key(found)
     raise ToolError(

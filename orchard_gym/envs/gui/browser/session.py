@@ -51,7 +51,7 @@ class Browser:
     def acting(self, *, settles: bool = True) -> Iterator[None]:
         """Around input. A dialog, or a tab that closes or moves on, cuts it short, as it would a person's."""
         with self.reading():
-            self.front.channel.drain()
+            self.front.prepare()
             with contextlib.suppress(CommandFailed, ScriptError):
                 yield
             if settles:

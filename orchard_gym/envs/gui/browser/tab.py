@@ -37,6 +37,8 @@ def _result(answer: Message) -> Message:
 class Tab:
     """Attributes:
     is_loading: Whether a new page has been asked for and has not arrived. Meanwhile the tab answers nothing.
+    is_new: Whether a page opened it, and nothing has arrived in it yet.
+    is_empty: Whether it is new and its first page was asked for. It cannot be drawn until that arrives.
     next_id: For the next element that shows. An element keeps its id as long as its page lasts.
     drag: The data of an HTML drag that the mouse has started.
     """
@@ -50,8 +52,11 @@ class Tab:
         self.next_id = 1
         self.is_closed = False
         self.is_loading = False
+        self.is_new = True
+        self.is_empty = False
         self.drag: Message | None = None
         self.top = Frame(self)
+        self._seeding = ""
 
     def call(self, method: str, /, **params: Any) -> Message:
         if self.is_closed:
@@ -84,6 +89,23 @@ class Tab:
             return _result(self.call(method, **params))
         except CommandFailed as error:
             raise ScriptError(str(error)) from None
+
+    def seed_later_pages(self, seed: int) -> None:
+        """The last such script to run is the one that counts."""
+
+        def replace(answer: Message) -> None:
+            if self._seeding:
+                self.tell("Page.removeScriptToEvaluateOnNewDocument", identifier=self._seeding)
+            self._seeding = answer.get("result", {}).get("identifier", "")
+
+        source = f"{_KEY}.seedChance({seed})"
+        self.channel.send(
+            replace,
+            "Page.addScriptToEvaluateOnNewDocument",
+            self.session,
+            source=source,
+            runImmediately=not self._seeding,
+        )
 
     def release_frames(self) -> None:
         self.tell("Runtime.releaseObjectGroup", objectGroup=_GROUP)

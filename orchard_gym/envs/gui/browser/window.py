@@ -67,7 +67,8 @@ class Window:
             if chromium.has_frame_control and settings.seed is not None
             else RealClock(channel, self.network, None if settings.seed is None else settings.start_time)
         )
-        self._script = page_script({"seed": settings.seed, **self.clock.page_settings})
+        self._script = page_script(self.clock.page_settings)
+        self._seed, self._is_seed_used = settings.seed, False
         self._recent: list[Tab] = []  # the last is the active one
         self._broken: Exception | None = None
         self._watchdog = Watchdog(channel)
@@ -101,6 +102,7 @@ class Window:
         self.channel.wait(lambda: any(tab.target == target for tab in self.tabs))
         tab = next(tab for tab in self.tabs if tab.target == target)
         tab.call("Page.getFrameTree")  # a page that it loaded before it was set up would go unreported
+        tab.is_new = False
         return tab
 
     def activate(self, tab: Tab) -> None:
@@ -124,6 +126,16 @@ class Window:
             )
         except CommandFailed as error:
             return str(error)
+
+    def prepare(self) -> None:
+        """Before input. A page that is visited again draws other numbers, or the ids that it makes would clash."""
+        self.channel.drain()
+        if self._is_seed_used and self._seed is not None:
+            self._seed, self._is_seed_used = (self._seed * 69069 + 1) % 2**31, False
+            for tab in list(self.tabs):
+                tab.seed_later_pages(self._seed)
+                with contextlib.suppress(ScriptError):
+                    tab.evaluate("0")  # input takes another path, and could overtake it
 
     def settle(self, seconds: float = CALL_SECONDS) -> None:
         """Let the pages react. Between the two halves is a frame, which may set more in motion."""
@@ -178,8 +190,8 @@ class Window:
     def on_slow(self, seconds: int) -> None:
         loading = [tab for tab in self.tabs if tab.is_loading]
         for tab in loading if seconds >= _LOAD_SECONDS else ():
-            tab.is_loading = False
             tab.tell("Page.stopLoading")
+            self._on_stopped(tab)
             self.notes.append(f"The page did not load within {_LOAD_SECONDS} seconds.")
         try:
             self._watchdog.check(seconds, is_loading=bool(loading))
@@ -207,20 +219,25 @@ class Window:
             case "Fetch.requestPaused":
                 is_page = is_top and params["resourceType"] == "Document"
                 if not self.network.on_paused(params, tab.session, is_page=is_page) and is_page:
-                    tab.is_loading = False
+                    self._on_stopped(tab)
                     self.notes.append(f"{params['request']['url'][:200]} is outside this task's sites.")
             case "Emulation.virtualTimeBudgetExpired":
                 self.clock.on_expired(tab.session)
-            case "Page.frameStartedLoading" | "Page.frameStartedNavigating" if is_top:
+            case "Page.frameStartedLoading" if is_top:
                 tab.is_loading = True
+            case "Page.frameStartedNavigating" if is_top:
+                tab.is_loading = True
+                tab.is_empty = tab.is_new and params["url"] != BLANK
             case "Page.frameStoppedLoading" if is_top:
-                tab.is_loading = False
+                self._on_stopped(tab)
             case "Page.navigatedWithinDocument" if is_top:
                 tab.url, tab.is_loading = params["url"], False
             case "Page.frameNavigated" if is_top:
                 frame = params["frame"]
                 tab.url = frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", "")
-                tab.is_loading, tab.drag, tab.next_id = False, None, 1
+                tab.is_loading = tab.is_new = tab.is_empty = False
+                tab.drag, tab.next_id = None, 1
+                self._is_seed_used = True
                 self.network.forget(tab.session, keep=frame["loaderId"])
                 self.notes += [f"{tab.url[:200]} could not be loaded."] if "unreachableUrl" in frame else []
             case "Page.javascriptDialogOpening":
@@ -253,12 +270,21 @@ class Window:
         self.network.watch(tab.session, always=self.runs_by_itself)
         tab.tell("Page.enable")
         tab.tell("Page.addScriptToEvaluateOnNewDocument", source=self._script, runImmediately=True)
+        if self._seed is not None:
+            tab.seed_later_pages(self._seed)
         tab.tell("Page.setInterceptFileChooserDialog", enabled=True)
         tab.tell("Emulation.setDeviceMetricsOverride", deviceScaleFactor=1, mobile=False, **metrics)
         tab.tell("Emulation.setFocusEmulationEnabled", enabled=True)
         tab.tell("Input.setInterceptDrags", enabled=True)
         self.clock.adopt(tab, is_only=len(self.tabs) == 1)
         tab.tell("Runtime.runIfWaitingForDebugger")
+
+    def _on_stopped(self, tab: Tab) -> None:
+        """As in any browser, a tab that was opened only for a refused page or a download closes again."""
+        if tab.is_empty:
+            self.channel.tell("Target.closeTarget", targetId=tab.target)
+            self._drop(tab)
+        tab.is_loading = False
 
     def _drop(self, tab: Tab) -> None:
         tab.is_closed = True

@@ -27,4 +27,4 @@ function call(name, args) {
   }
 }
 
-Object.defineProperty(window, KEY, { value: { call, aim, frames, document }, configurable: true });
+Object.defineProperty(window, KEY, { value: { call, aim, seedChance, frames, document }, configurable: true });

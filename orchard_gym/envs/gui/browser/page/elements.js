@@ -46,8 +46,7 @@ function look({ nextId, withTree, howMany }) {
     if (!node.data.trim() || !isShown(parent)) return null;
     range.selectNodeContents(node);
     const clippers = [...(clips(parent) ? [parent] : []), ...clippersOf(parent, known)];
-    const accepts = (top) => isInside(top, parent) || isInside(parent, top);
-    const part = exposed(range.getClientRects(), clippers, accepts, howMany);
+    const part = exposed(range.getClientRects(), clippers, (top) => isInside(parent, top), howMany);
     return part && { role: "text", name: shorten(tidy(node.data), 2000), ...part };
   }
 

@@ -45,7 +45,7 @@ function showPicker(owner, panel, onKey) {
   const place = (style) => (host.style.cssText = `all: initial; position: fixed; font: 13px Arial, sans-serif; ${style}`);
   const anchor = owner.getBoundingClientRect();
   const [below, above] = [innerHeight - anchor.bottom, anchor.top];
-  const size = `min-width: ${panel.role === "listbox" ? anchor.width : 0}px; max-width: ${innerWidth}px`;
+  const size = `min-width: ${panel.matches(".list") ? anchor.width : 0}px; max-width: ${innerWidth}px`;
   place(`left: 0; top: 0; ${size}`);
   host.showPopover();
   const height = Math.min(host.offsetHeight, 400, Math.max(below, above, Math.min(innerHeight, 200)));
@@ -102,7 +102,7 @@ function entriesOf(select) {
 }
 
 function showList(owner, entries) {
-  const panel = make({ class: "panel", role: "listbox" });
+  const panel = make({ class: "panel list" });
   const rows = entries.map((entry, index) => {
     if (entry.group && entry.group !== entries[index - 1]?.group) panel.append(make({ class: "group" }, entry.group));
     return panel.appendChild(make({ role: "option", "aria-disabled": entry.isDisabled }, entry.label || "\u00a0", entry.pick));
@@ -177,10 +177,19 @@ const isPicked = (element) => element?.localName === "input" && PICKED_TYPES.inc
 
 /** Does `action` in place of what the browser would, unless the page's handlers object. */
 function replaceDefault(event, action) {
-  let isPrevented = false;
-  event.preventDefault();
-  event.preventDefault = () => (isPrevented = true);
-  later(() => isPrevented || action());
+  let isWanted = null;
+  const decide = () => {
+    isWanted ??= !event.defaultPrevented;
+    Event.prototype.preventDefault.call(event);
+  };
+  // The last moment is where the event stops, or else at the window, on its way back up.
+  for (const name of ["stopPropagation", "stopImmediatePropagation"]) {
+    event[name] = () => (decide(), Event.prototype[name].call(event));
+  }
+  Object.defineProperty(event, "cancelBubble", { get: () => false, set: (stops) => stops && event.stopPropagation() });
+  event.preventDefault = () => ((isWanted = false), decide());
+  window.addEventListener(event.type, decide, { once: true });
+  later(() => isWanted && action());
 }
 
 function onMouse(event) {

@@ -49,7 +49,8 @@ function textOf(node, leaveOut = null) {
   const label = node.localName === "img" ? node.alt : node.localName === "svg" && node.getAttribute("aria-label");
   let text = label || "";
   for (const child of label ? [] : childrenOf(node)) {
-    if (text.length < 2000) text += textOf(child, leaveOut);
+    const isUnreadable = child.nodeType === Node.TEXT_NODE && style.fontSize === "0px";
+    if (text.length < 2000 && !isUnreadable) text += textOf(child, leaveOut);
   }
   return style.display === "inline" && node.localName !== "br" ? text : ` ${text} `;
 }

@@ -24,7 +24,9 @@ wrap(EventTarget.prototype, "addEventListener", (add, target, args) => {
 });
 window.print = () => {};
 
-function seedChance(state) {
+/** A script of the window's calls this at the start of each document. */
+function seedChance(seed) {
+  let state = [...location.pathname].reduce((sum, character) => Math.imul(sum, 31) + character.charCodeAt(), seed) | 0;
   // A Weyl sequence through MurmurHash3's finaliser.
   const next = () => {
     let bits = (state = (state + 0x9e3779b9) | 0);
@@ -83,8 +85,6 @@ function shiftClock(offset) {
 if (settings.isVirtual) followVirtualTime();
 else followRealTime();
 if (settings.clockOffset) shiftClock(settings.clockOffset);
-// Each document gets numbers of its own, or ids made on two visits to a page would be equal.
-if (settings.seed !== null) seedChance(settings.seed + (settings.isVirtual ? Math.imul(Date.now(), 69069) : 0));
 
 const steadyCaret = new CSSStyleSheet();
 steadyCaret.replaceSync(
