@@ -22,9 +22,9 @@ def flight(page: Reader, slips: bool) -> Steps:
     best, origin, destination, _ = page.texts("#query .bold")
     for field, place in (("#flight-from", origin), ("#flight-to", destination)):
         yield from fill(field, place)
-        yield from click_first(
-            ".ui-menu-item", [place in text for text in page.texts(".ui-menu-item")], False
-        )
+        # By keys, as under the mouse the list may grow a scroll bar and shift.
+        nth = [place in text for text in page.texts(".ui-menu-item")].index(True)
+        yield press(*["ArrowDown"] * (nth + 1), "Enter")
     yield from pick_date(page, slips=False)
     yield click("#search")
     if best == "cheapest":

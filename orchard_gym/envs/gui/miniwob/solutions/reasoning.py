@@ -154,7 +154,7 @@ def hot_spot(page: Reader, slips: bool) -> Steps:
     goal = _HINTS.index("WARM" if slips else "HOT")
 
     def hints(probe: complex, among: np.ndarray) -> np.ndarray:
-        return np.searchsorted(_HINT_RADII, np.abs(among - probe), side="right")
+        return np.asarray(np.digitize(abs(among - probe), _HINT_RADII))
 
     def spots_left(probe: complex) -> int:
         """At worst, by a sample of them."""
