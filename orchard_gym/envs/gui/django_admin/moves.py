@@ -10,11 +10,11 @@ CONFIRM = click("#content form input[type=submit]")
 
 
 def listing(model: str) -> Call:
-    return click(f".model-{model} th a")
+    return click(f"tr.model-{model} th a")
 
 
 def adding(model: str) -> Call:
-    return click(f".model-{model} a.addlink")
+    return click(f"tr.model-{model} a.addlink")
 
 
 def search(model: str, words: str) -> list[Call]:

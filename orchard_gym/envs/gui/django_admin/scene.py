@@ -15,23 +15,24 @@ from orchard_gym.envs.gui.starter.answers import flaw_in
 from orchard_gym.envs.gui.steps import Page, Script
 
 _STATIC = "https://bookshop.test/static/"
+_CACHED = ("Cache-Control", "max-age=31536000, immutable")  # each page needs some twenty files
 
 
 class AdminScene(Scene):
     url = "https://bookshop.test/admin/"
     start_time = NOW.timestamp()
 
-    def __init__(self, task_id: str, records: Records, job: Job, static_folder: Path) -> None:
-        self.site = Site(task_id, records, self.start_time)
+    def __init__(self, records: Records, job: Job, static_folder: Path) -> None:
+        self.site = Site(records, self.start_time)
         self._job = job
         self._static_folder = static_folder
 
     def respond(self, request: Request) -> Response:
         if not request.url.startswith(_STATIC):
             return self.site.respond(request)
-        return file_response(
-            self._static_folder, replace(request, url=request.url.replace("/static/", "/", 1))
-        )
+        inner = replace(request, url=request.url.replace("/static/", "/", 1))
+        response = file_response(self._static_folder, inner)
+        return replace(response, headers=(*response.headers, _CACHED)) if response.status == 200 else response
 
     def verify(self, page: Page, response: str) -> Verdict:
         job = self._job

@@ -10,7 +10,10 @@ from orchard_gym.envs.gui.django_admin.family import Job
 from orchard_gym.envs.gui.django_admin.installation import admin_folder
 from orchard_gym.envs.gui.django_admin.scene import AdminScene
 from orchard_gym.envs.gui.django_admin.shop import Records, Shop
+from orchard_gym.envs.gui.django_admin.worker import PROJECT
 from orchard_gym.envs.gui.scene import SceneTaskset
+
+_PAGE_SOURCES = ("admin.py", "models.py")
 
 
 class DjangoAdmin(SceneTaskset):
@@ -18,6 +21,7 @@ class DjangoAdmin(SceneTaskset):
 
     def __init__(self) -> None:
         self._static_folder = admin_folder() / "static"
+        self._sources = "".join((PROJECT / "bookshop" / name).read_text("utf-8") for name in _PAGE_SOURCES)
         held_out = [name for name, family in FAMILIES.items() if family.held_out]
         super().__init__("django-admin-v1", list(FAMILIES), held_out=held_out)
 
@@ -30,7 +34,7 @@ class DjangoAdmin(SceneTaskset):
                 "prompt": job.prompt,
                 "tags": (FAMILIES[family].difficulty, family),
                 "data": {
-                    "database": hashlib.sha256(json.dumps(records).encode()).hexdigest()[:16],
+                    "site": hashlib.sha256((self._sources + json.dumps(records)).encode()).hexdigest()[:16],
                     "expected": job.answer or [asdict(change) for change in job.changes],
                 },
                 "split": split,
@@ -38,7 +42,7 @@ class DjangoAdmin(SceneTaskset):
         )
 
     def scene(self, task: Task) -> AdminScene:
-        return AdminScene(task.id, *draw_job(task.id), self._static_folder)
+        return AdminScene(*draw_job(task.id), self._static_folder)
 
 
 def draw_job(task_id: str) -> tuple[Records, Job]:

@@ -18,7 +18,7 @@ from orchard_gym.envs.gui.django_admin.shop import Records
 
 IDLE_SECONDS = 60.0  # without an episode, before it exits
 _SILENT_SECONDS = 120
-_PROJECT = Path(__file__).parent / "project"
+PROJECT = Path(__file__).parent / "project"
 
 _log = logging.getLogger("orchard_gym")
 
@@ -37,7 +37,7 @@ class Worker:
         self._problem = ""
         self._stopped = threading.Event()
         (its_input, self._calls), (self._answers, its_output) = Pipe(duplex=False), Pipe(duplex=False)
-        path = os.pathsep.join([str(_PROJECT), *filter(None, map(str, sys.path))])
+        path = os.pathsep.join([str(PROJECT), *filter(None, map(str, sys.path))])
         with its_input, its_output:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-W", "ignore", "-m", "bookshop"],
@@ -106,21 +106,21 @@ class Worker:
 class Site:
     """One episode's admin, with a database of its own."""
 
-    def __init__(self, task_id: str, records: Records, start_time: float) -> None:
+    def __init__(self, records: Records, start_time: float) -> None:
         self._number = next(_numbers)
         with _lock:  # to the end, so that no other episode opens with a list that lacks this one
             self.worker = _running_worker()
             try:
-                self._open(task_id, records, start_time)
+                self._open(records, start_time)
             except Fault:
                 if self.worker.is_running:
                     raise
                 self.worker = _running_worker()  # it had stopped just before
-                self._open(task_id, records, start_time)
+                self._open(records, start_time)
 
-    def _open(self, *seed: Any) -> None:
+    def _open(self, records: Records, start_time: float) -> None:
         episodes = self.worker.episodes
-        self.worker.call("open", self._number, *seed, episodes.copy())
+        self.worker.call("open", self._number, records, start_time, episodes.copy())
         episodes.add(self._number)
         self.close = weakref.finalize(self, episodes.discard, self._number)
 

@@ -17,7 +17,6 @@ from . import clock, records
 from .access import IS_FIRST
 
 Reply = tuple[bytes, int, tuple[tuple[str, str], ...]]
-_KEPT_SEEDS = 8
 _CPU_SECONDS = 5  # for one request; processor time, so that a busy machine fails nobody
 _SERVER_ERROR: Reply = b"<h1>Server Error (500)</h1>", 500, (("Content-Type", "text/html"),)
 
@@ -29,25 +28,26 @@ class _Episode:
     seconds: float
     is_new: bool = True
 
+    def close(self) -> None:
+        """Left to the garbage collector, hundreds of them would pile up."""
+        self.seeded.close()
+        self.database.connection.close()
+
 
 class Episodes:
     def __init__(self) -> None:
         call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
         self._blank = connections["default"].connection
         self._handler = WSGIHandler()
-        self._seeded: dict[str, sqlite3.Connection] = {}
         self._running: dict[int, _Episode] = {}
 
-    def open(
-        self, number: int, task_id: str, seed: records.Records, time: float, keep: Collection[int]
-    ) -> None:
+    def open(self, number: int, seed: records.Records, time: float, keep: Collection[int]) -> None:
         """Also ends every episode that is not in `keep`."""
         for ended in self._running.keys() - keep:
-            self._running.pop(ended).database.connection.close()
-        seeded = self._seeded.pop(task_id) if task_id in self._seeded else self._seed(seed)
-        self._seeded[task_id] = seeded
-        if len(self._seeded) > _KEPT_SEEDS:
-            del self._seeded[next(iter(self._seeded))]
+            self._running.pop(ended).close()
+        seeded = sqlite3.connect(":memory:", isolation_level=None)
+        self._blank.backup(seeded)
+        records.write(seeded, seed)
         database = connections.create_connection("default")
         database.ensure_connection()
         seeded.backup(database.connection)
@@ -55,12 +55,6 @@ class Episodes:
         database.connection.create_function("regexp", 2, None)
         database.connection.set_progress_handler(lambda: None, 100_000)  # lets a signal stop a query
         self._running[number] = _Episode(seeded, database, time)
-
-    def _seed(self, seed: records.Records) -> sqlite3.Connection:
-        seeded = sqlite3.connect(":memory:", isolation_level=None)
-        self._blank.backup(seeded)
-        records.write(seeded, seed)
-        return seeded
 
     def read(self, number: int) -> tuple[records.Records, records.Records]:
         """The database as it was seeded, and as it is."""
