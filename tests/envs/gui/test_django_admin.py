@@ -13,12 +13,13 @@ import orchard_gym as og
 from orchard_gym.envs.gui.browser.web import Request
 from orchard_gym.envs.gui.django_admin.families import FAMILIES
 from orchard_gym.envs.gui.django_admin.scoring import applied, judge
-from orchard_gym.envs.gui.django_admin.shop import PAGE_SIZE
+from orchard_gym.envs.gui.django_admin.shop import PAGE_SIZE, password_hash
 from orchard_gym.envs.gui.django_admin.taskset import DjangoAdmin, draw_job
 
 TASKS = DjangoAdmin()
 ORIGIN = "https://bookshop.test"
 NUMBERS = range(311, 321)
+UNSENT = ("submit", "checkbox", "radio")
 
 
 class Form(HTMLParser):
@@ -36,11 +37,8 @@ class Form(HTMLParser):
             self._select = given["name"]
         elif tag == "option" and "selected" in given:
             self.values.setdefault(self._select, []).append(given["value"])
-        elif tag == "input" and "name" in given and kind != "submit":
-            if kind != "checkbox":
-                self.values[given["name"]] = given.get("value", "")
-            elif "checked" in given:
-                self.values[given["name"]] = "on"
+        elif tag == "input" and "name" in given and ("checked" in given or kind not in UNSENT):
+            self.values[given["name"]] = given.get("value", "on" if "checked" in given else "")
 
 
 class Client:
@@ -260,6 +258,12 @@ def test_a_new_user_may_get_the_password_later_and_try_it():
     client.send("/admin/logout/", Form(client.get("/admin/")).values)
     client.submit("/admin/login/", username=username, password=password)
     assert client.finish() is True
+
+
+def test_a_password_that_a_task_can_draw_is_accepted_though_it_has_the_letters_of_the_name():
+    client, password = Client("create-user/1"), "Margin-Serif-123"
+    client.submit("/admin/auth/user/add/", username="mina.ferris", password1=password, password2=password)
+    assert having(client.scene.site.read()[1], "user", password=password_hash(password))
 
 
 @pytest.mark.parametrize("way", ["logging out", "deleting", "demoting"])

@@ -51,7 +51,8 @@ SESSION_EXPIRE_AT_BROWSER_CLOSE = True
 CSRF_COOKIE_AGE = None
 
 PASSWORD_HASHERS = ["bookshop.access.RepeatableHasher"]
+# Not the one for similarity to the name, which would refuse some of the passwords that tasks ask for.
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
-    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
 ]
