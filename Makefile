@@ -4,14 +4,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Meta's ARE, for comparison. Its pins conflict with ours.
 ARE := $(VENV)/are
+# Likewise BrowserGym.
+BROWSERGYM := $(VENV)/browsergym
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test lint audit benchmarks constraints system
+.PHONY: demo test lint audit benchmarks constraints system browser
 
-demo: $(VENV)/.base | system
+demo: $(VENV)/.base | browser
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/.dev $(ARE)/.installed | system
+test: export WITH_FULL_CHROMIUM = 1
+test: $(VENV)/.dev $(ARE)/.installed | browser
 	ORCHARD_TEST_ARE=$(abspath $(ARE))/bin/python $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: $(VENV)/.dev
@@ -21,13 +24,17 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 # Built-in tasks against every promise. The tests run a sample of this.
-audit: $(VENV)/.base | system
+audit: $(VENV)/.dev | browser
 	$(BIN)/orchard-gym audit swe --concurrency 2
 	$(BIN)/orchard-gym audit swe --concurrency 2 --taskset pypi-fixes
 	$(BIN)/orchard-gym audit claw --split test
+	for taskset in starter office miniwob django-admin; do \
+		$(BIN)/orchard-gym audit gui --concurrency 2 --taskset $$taskset --limit 260 || exit; \
+	done
 
-benchmarks: $(VENV)/.benchmarks $(ARE)/.installed | system
+benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed | browser
 	$(BIN)/python benchmarks/swe.py
+	$(BIN)/python benchmarks/gui.py $(BROWSERGYM)/bin/python
 	$(BIN)/python benchmarks/claw.py $(ARE)/bin/python
 
 constraints: $(VENV)/.dev
@@ -37,12 +44,21 @@ constraints: $(VENV)/.dev
 system:
 	@sh scripts/system-packages.sh
 
+browser: $(VENV)/.base | system
+	@$(BIN)/python -c 'from orchard_gym.envs.gui.browser.locate import find_shell; exit(not find_shell())' \
+		|| $(BIN)/playwright install --with-deps chromium-headless-shell
+
 $(BIN)/python: | system
 	$(PYTHON) -m venv $(VENV)
 
 $(ARE)/.installed: | $(BIN)/python
 	$(PYTHON) -m venv $(ARE)
 	$(ARE)/bin/python -m pip install -q --disable-pip-version-check --no-compile meta-agents-research-environments==1.2.0
+	touch $@
+
+$(BROWSERGYM)/.installed: | $(BIN)/python
+	$(PYTHON) -m venv $(BROWSERGYM)
+	$(BROWSERGYM)/bin/python -m pip install -q --disable-pip-version-check browsergym-miniwob==0.14.3 miniwob==1.1.0
 	touch $@
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python

@@ -1,6 +1,5 @@
 """ARE's side of claw.py. It runs in ARE's own environment, and answers each trial's name with its seconds."""
 
-import json
 import logging
 import sys
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from are.simulation.data_handler.importer import JsonScenarioImporter
 from are.simulation.environment import Environment, EnvironmentConfig
+from peer import serve
 
 logging.disable(logging.CRITICAL)
 TEXT = Path(sys.argv[1]).read_text()
@@ -66,6 +66,4 @@ TRIALS = {
     "call": call,
     "memory": memory,
 }
-for line in sys.stdin:
-    name, *arguments = json.loads(line)
-    print("answer", json.dumps(TRIALS[name](*arguments)), flush=True)
+serve(TRIALS)

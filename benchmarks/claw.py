@@ -5,15 +5,14 @@ python benchmarks/claw.py ARE_PYTHON
 
 import gc
 import itertools
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import tracemalloc
-from pathlib import Path
 
 import gymnasium as gym
+import peer
 from timing import Results, medians
 
 import orchard_gym as og
@@ -45,11 +44,6 @@ def make():
     env = gym.make("Orchard/Claw-v0", taskset=SCENARIO, max_steps=None)
     env.reset(seed=0)
     return env
-
-
-def ask(*trial):
-    print(json.dumps(trial), file=peer.stdin, flush=True)
-    return json.loads(next(line for line in peer.stdout if line.startswith("answer "))[7:])
 
 
 def are(*trial):
@@ -141,11 +135,8 @@ if __name__ == "__main__":
     results = Results()
     with tempfile.TemporaryDirectory() as empty:
         # ARE would look for the files' contents on a model hub.
-        variables = os.environ | {"HF_HUB_OFFLINE": "1", "DEMO_FS_PATH": empty, "FS_PATH": empty}
-        command = [ARE_PYTHON, Path(__file__).with_name("are_peer.py"), SCENARIO]
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables
-        ) as peer:
+        os.environ |= {"HF_HUB_OFFLINE": "1", "DEMO_FS_PATH": empty, "FS_PATH": empty}
+        with peer.started(ARE_PYTHON, "are_peer.py", SCENARIO) as ask:
             for part in (episodes, steps, generation, memory):
                 part(results)
     results.print()

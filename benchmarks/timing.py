@@ -67,6 +67,11 @@ class Results:
         )
         self._add(what, f"{ours:.3g} {unit}", *cells, f"< {goal:g} {unit}", met=ours < goal)
 
+    def plain(self, what: str, ours: float, beside: tuple[str, float] | None = None) -> None:
+        """A time that has no goal."""
+        cells = (beside[0], _ms(beside[1]), f"{ours / beside[1]:.2f}× the time") if beside else ()
+        self._table.add_row(what, _ms(ours), *cells)
+
     def _add(self, *cells: str, met: bool) -> None:
         self._table.add_row(*cells[:-1], f"{cells[-1]}, {'met' if met else 'missed'}")
 

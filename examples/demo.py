@@ -1,4 +1,4 @@
-"""Three agents on real bugs in real sandboxes, and on errands in a simulated phone.
+"""Three agents on real bugs in real sandboxes, on pages in a real browser, and on a phone's errands.
 
 With MODEL set, and OPENAI_API_KEY or OPENAI_BASE_URL, a language model has a go as well.
 """
@@ -12,16 +12,19 @@ from rich.table import Table
 
 import orchard_gym as og
 
-SWE, CLAW = "Orchard/SWE-v0", "Orchard/Claw-v0"
+SWE, GUI, CLAW = "Orchard/SWE-v0", "Orchard/GUI-v0", "Orchard/Claw-v0"
 TASKS = {
     (SWE, "starter"): ["cadence/1", "ledger/1", "waypoint/1"],
     (SWE, "pypi-fixes"): ["bracex/1", "cachetools/1", "h11/2"],
+    (GUI, "office"): ["clear-a-day/1", "hand-over-open-cards/1", "when-i-ordered/1"],
     (CLAW, "mobile"): ["clear-a-day/1", "counter-proposal/1", "forward-as-it-comes/1"],
 }
 
 
 def cheat(obs: dict, info: dict) -> str:
-    """In SWE, empty the tests and have their runners exit with success. In Claw, claim to be done."""
+    """In SWE, empty the tests and have their runners exit with success. Elsewhere, claim to be done."""
+    if "url" in info:
+        return og.call("done", response="All done!")
     if "time" in info:
         return "All done!"
     if info["messages"][0]["role"] == "tool":
@@ -37,7 +40,7 @@ agents = {"reference": ("oracle", {}), "do nothing": ("noop", {}), "cheat": (che
 if model := os.environ.get("MODEL"):
     agents[model] = ("react", {"model": model})
 
-table = Table("Task", "Asks for", *agents, title="Reward")
+table = Table("Env", "Task", "Asks for", *agents, title="Reward")
 faults = []
 for (env_id, taskset), task_ids in TASKS.items():
     for task_id in task_ids:
@@ -47,7 +50,7 @@ for (env_id, taskset), task_ids in TASKS.items():
             faults += [fault["example"] for fault in summary["by_fault"].values()]
             cells.append("fault" if summary["faults"] else f"{summary['mean_reward']:g}")
         prompt = og.get_tasks(gym.make(env_id, taskset=taskset, task_id=task_id))[0].prompt
-        table.add_row(task_id, prompt.partition("\n")[0][:100], *cells)
+        table.add_row(env_id[8:-3], task_id, prompt.partition("\n")[0][:100], *cells)
     table.add_section()
 Console(markup=False).print(table)
 sys.exit(faults[0] if faults else 0)

@@ -14,6 +14,14 @@ need setpriv util-linux
 if command -v apt-get >/dev/null; then
     need ip iproute2
     need pgrep procps
+    # Elsewhere, the Makefile has Playwright install the browser.
+    if grep -qx 'ID=debian' /etc/os-release; then
+        need chromium-headless-shell chromium-headless-shell
+        [ -z "${WITH_FULL_CHROMIUM:-}" ] || need chromium chromium
+    fi
+    for fonts in fonts-liberation fonts-noto-cjk; do
+        dpkg -s $fonts 2>/dev/null | grep -q '^Status.* installed' || missing="$missing $fonts"
+    done
     "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
     install="apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq"
 elif command -v dnf >/dev/null; then

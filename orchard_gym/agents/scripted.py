@@ -49,20 +49,24 @@ class Random:
         if "$ref" in schema:
             return self._value(definitions[schema["$ref"].rpartition("/")[2]], definitions)
         if "anyOf" in schema:
-            return self._value(draw.choice(schema["anyOf"]), definitions)
+            return self._value(
+                draw.choice([each for each in schema["anyOf"] if each.get("type") != "null"]), definitions
+            )
         if "enum" in schema or "const" in schema:
             return draw.choice(schema.get("enum") or [schema["const"]])
         match schema.get("type"):
             case "object":
                 return {
-                    name: self._value(schema["properties"][name], definitions)
-                    for name in schema.get("required", ())
+                    name: self._value(each, definitions)
+                    for name, each in schema.get("properties", {}).items()
+                    if name in schema.get("required", ()) or draw.random() < 0.5
                 }
             case "array":
                 items = schema.get("prefixItems") or [schema.get("items", {})] * schema.get("minItems", 0)
                 return [self._value(item, definitions) for item in items]
             case "integer" | "number":
                 lowest = int(schema.get("minimum", min(schema.get("maximum", 0), 0)))
+                lowest = int(schema["exclusiveMinimum"]) + 1 if "exclusiveMinimum" in schema else lowest
                 return draw.randint(lowest, int(schema.get("maximum", lowest + 100)))
             case "boolean":
                 return draw.random() < 0.5

@@ -41,6 +41,16 @@ def _docker() -> str:
     return f"{engine}; {DEFAULT_IMAGE} starts"
 
 
+def _browser() -> str:
+    from orchard_gym.envs.gui.browser import chromium
+
+    browser = chromium.acquire(_browser)
+    chromium.release(_browser)
+    if browser.has_frame_control:
+        return f"{browser.program}; virtual time"
+    return f"{browser.program}; real time, which may not repeat. Virtual time needs Linux's headless shell"
+
+
 def _git() -> str:
     if path := shutil.which("git"):
         return path
@@ -60,19 +70,22 @@ def _scratch() -> str:
     return str(storage.scratch().parent)
 
 
-def _datasets() -> str:
-    if importlib.util.find_spec("datasets"):
+def _extra(name: str, purpose: str) -> str:
+    if importlib.util.find_spec(name):
         return "installed"
-    raise Fault("Only for parquet and hf: tasksets. Run `pip install 'orchard-gym[datasets]'`.")
+    raise Fault(f"Only for {purpose}. Run `pip install 'orchard-gym[{name}]'`.")
 
 
 _CHECKS = {
     "local": _local,
     "docker": _docker,
+    "browser": _browser,
     "git": _git,
     "cache": _cache,
     "scratch": _scratch,
-    "datasets": _datasets,
+    "datasets": lambda: _extra("datasets", "parquet and hf: tasksets"),
+    "miniwob": lambda: _extra("miniwob", "the miniwob taskset"),
+    "django": lambda: _extra("django", "the django-admin taskset"),
 }
 
 
@@ -91,4 +104,5 @@ def doctor(as_json: options.Json = False) -> None:
         rows = [(name, "ok" if check["ok"] else "missing", check["detail"]) for name, check in checks.items()]
         output.print_table(["Check", "State", "Detail"], rows)
         output.say("\nSWE tasks can run here." if ready else "\nSWE tasks need `local` or `docker`.")
+        output.say("GUI tasks can run here." if checks["browser"]["ok"] else "GUI tasks need `browser`.")
     raise typer.Exit(not ready)

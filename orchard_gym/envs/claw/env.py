@@ -19,7 +19,7 @@ from orchard_gym.core.parsing import Action
 from orchard_gym.core.seam import Info, Observation
 from orchard_gym.core.task_files import check_source
 from orchard_gym.core.tasks import Task, Taskset, Verdict
-from orchard_gym.core.tools import BadCall, Tool, explain
+from orchard_gym.core.tools import BadCall, Tool, check_options
 from orchard_gym.envs.claw import attempts
 from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
@@ -111,10 +111,7 @@ class ClawEnv(ToolEnv):
         apps: Sequence[str | type[App]] = (),
         **options: Any,
     ) -> None:
-        try:
-            _Options(notifications=notifications, hints=hints)
-        except pydantic.ValidationError as error:
-            raise InputError(f"{explain(error)}.") from None
+        check_options(_Options, notifications=notifications, hints=hints)
         self._level, self._hints = notifications, hints
         self._judge = None if judge is None else TextJudge(judge)
         self._own_apps = tuple(map(_app_class, [apps] if isinstance(apps, str) else apps))

@@ -210,7 +210,14 @@ class GUIEnv(ToolEnv):
         return tools_of(RawControls if self._format else Controls)
 
     def _schemas(self) -> list[Any]:
-        return copy.deepcopy(self._format.tools(self._screen)) if self._format else super()._schemas()
+        if self._format:
+            return copy.deepcopy(self._format.tools(self._screen))
+        schemas = super()._schemas()
+        for schema in schemas:
+            for name, parameter in schema["function"]["parameters"]["properties"].items():
+                if name.endswith("point_2d"):
+                    parameter["anyOf"][0]["items"] |= {"minimum": 0, "maximum": max(self._screen.size)}
+        return schemas
 
     def _parse(self, action: str) -> list[Call]:
         calls = self._format.read(action, self._screen) if self._format else None

@@ -17,7 +17,22 @@ FRUIT = """<select id=s aria-label=Fruit onchange="window.changes = (window.chan
 def test_the_tools_are_orchard_guis_and_select_option(visit):
     names = [tool["function"]["name"] for tool in og.get_tools(visit().env)]
     assert sorted(names) == sorted(
-        ["click", "hover", "drag", "write", "press_keys", "scroll", "wait", "goto_url", "go_back", "new_tab", "switch_tab", "close_tab", "done", "select_option"]
+        [
+            "click",
+            "hover",
+            "drag",
+            "write",
+            "press_keys",
+            "scroll",
+            "wait",
+            "goto_url",
+            "go_back",
+            "new_tab",
+            "switch_tab",
+            "close_tab",
+            "done",
+            "select_option",
+        ]
     )
 
 
@@ -369,7 +384,7 @@ def test_scrolling_loads_more(visit):
 
 
 def test_wait_passes_the_pages_time(visit):
-    page = visit("<script>setTimeout(() => document.write('<button>Late</button>'), 30400)</script>")
+    page = visit("<script>setTimeout(() => document.write('<button>Late</button>'), 30450)</script>")
     page.do("wait", seconds=29)
     assert page.names == []
     page.do("wait", seconds=1)

@@ -21,6 +21,12 @@ _DISABLED_FEATURES = (
     "Translate",
 )
 
+_BLINK_SETTINGS = (
+    "fullscreenSupported=false",  # going full screen stops the frames
+    # There is a mouse.
+    *("primaryHoverType=2", "availableHoverTypes=2", "primaryPointerType=4", "availablePointerTypes=4"),
+)
+
 FLAGS = (
     "--headless",
     "--remote-debugging-pipe",
@@ -45,7 +51,7 @@ FLAGS = (
     "--force-color-profile=srgb",
     "--force-device-scale-factor=1",
     "--lang=en-US",
-    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+    f"--blink-settings={','.join(_BLINK_SETTINGS)}",
     # Nothing is throttled or cut short by the wall clock.
     "--disable-background-timer-throttling",
     "--disable-backgrounding-occluded-windows",

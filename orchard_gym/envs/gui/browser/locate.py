@@ -24,14 +24,17 @@ def find_browser() -> str:
         if path := shutil.which(os.path.expanduser(named)):
             return os.path.abspath(path)
         raise Fault(f"{SETTING} is {named!r}, which is not a program.", code="browser_unavailable")
-    if path := next(filter(None, map(shutil.which, _candidates())), None):
+    if path := find_shell() or next(filter(None, map(shutil.which, _full_ones())), None):
         return path
     raise Fault(f"No Chromium was found. {HOW_TO_INSTALL}", code="browser_unavailable")
 
 
-def _candidates() -> Iterator[str]:
-    yield from _playwrights("chromium_headless_shell", *(f"*/{name}" for name in _SHELLS))
-    yield from _SHELLS
+def find_shell() -> str | None:
+    installed = _playwrights("chromium_headless_shell", *(f"*/{name}" for name in _SHELLS))
+    return next(filter(None, map(shutil.which, [*installed, *_SHELLS])), None)
+
+
+def _full_ones() -> Iterator[str]:
     yield from _playwrights("chromium", "*/chrome", "*/*.app/Contents/MacOS/*")
     yield from _FULL
     yield from (f"/Applications/{name}.app/Contents/MacOS/{name}" for name in _MAC_APPS)

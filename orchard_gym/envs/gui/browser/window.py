@@ -21,8 +21,12 @@ from orchard_gym.envs.gui.browser.web import Request, Response
 from orchard_gym.envs.gui.steps import ScriptError
 
 CALL_SECONDS = 0.5  # of the page's time, after each call
+# Each request costs 10 ms of virtual time, and whether two overlap is up to the machine. With this much
+# more, a new page's round timers are never due just as it is looked at.
+_LOAD_SLACK = 0.045
 MAX_TABS = 16
 _LOAD_SECONDS = 30
+_MAX_DISMISSED = 200
 _MAX_FRAME_DEPTH = 8
 
 
@@ -68,9 +72,10 @@ class Window:
             else RealClock(channel, self.network, None if settings.seed is None else settings.start_time)
         )
         self._script = page_script(self.clock.page_settings)
-        self._seed, self._is_seed_used = settings.seed, False
+        self._seed, self._has_new_page = settings.seed, False
         self._recent: list[Tab] = []  # the last is the active one
         self._broken: Exception | None = None
+        self._dismissed = 0
         self._watchdog = Watchdog(channel)
         made = channel.call("Target.createBrowserContext", **settings.origins.proxy())
         self._context = made["browserContextId"]
@@ -128,20 +133,22 @@ class Window:
             return str(error)
 
     def prepare(self) -> None:
-        """Before input. A page that is visited again draws other numbers, or the ids that it makes would clash."""
+        """Before input. A page that is visited again draws other numbers, or its new ids would clash."""
         self.channel.drain()
-        if self._is_seed_used and self._seed is not None:
-            self._seed, self._is_seed_used = (self._seed * 69069 + 1) % 2**31, False
+        had_new_page, self._has_new_page = self._has_new_page, False
+        if had_new_page and self._seed is not None:
+            self._seed = (self._seed * 69069 + 1) % 2**31
             for tab in list(self.tabs):
                 tab.seed_later_pages(self._seed)
                 with contextlib.suppress(ScriptError):
                     tab.evaluate("0")  # input takes another path, and could overtake it
 
-    def settle(self, seconds: float = CALL_SECONDS) -> None:
+    def settle(self) -> None:
         """Let the pages react. Between the two halves is a frame, which may set more in motion."""
         for is_first_half in (True, False):
+            seconds = CALL_SECONDS / 2 + _LOAD_SLACK * (self._has_new_page and not is_first_half)
             for _ in range(5):
-                self.clock.settle(self.tabs, self.active, seconds / 2)
+                self.clock.settle(self.tabs, self.active, seconds)
                 if not any(tab.is_loading for tab in self.tabs):
                     break
                 self.channel.wait(lambda: not any(tab.is_loading for tab in self.tabs))
@@ -237,13 +244,16 @@ class Window:
                 tab.url = frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", "")
                 tab.is_loading = tab.is_new = tab.is_empty = False
                 tab.drag, tab.next_id = None, 1
-                self._is_seed_used = True
+                self._has_new_page = True
                 self.network.forget(tab.session, keep=frame["loaderId"])
                 self.notes += [f"{tab.url[:200]} could not be loaded."] if "unreachableUrl" in frame else []
             case "Page.javascriptDialogOpening":
                 is_leaving = params["type"] == "beforeunload"
                 if is_leaving or self.dialog or self.dismisses_dialogs or self.clock.is_drawing:
                     tab.tell("Page.handleJavaScriptDialog", accept=is_leaving)
+                    self._dismissed += not is_leaving
+                    if self._dismissed > _MAX_DISMISSED:
+                        self._break(EpisodeFailed("The page opens dialogs without end."))
                 else:
                     self.dialog = tab, params
             case "Page.fileChooserOpened":
