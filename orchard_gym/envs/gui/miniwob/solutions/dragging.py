@@ -2,6 +2,7 @@
 
 import re
 
+from orchard_gym.core.calls import Call
 from orchard_gym.envs.gui.miniwob.solutions.figures import FIGURES, figures_on
 from orchard_gym.envs.gui.miniwob.solutions.reader import Box, Reader
 from orchard_gym.envs.gui.miniwob.solutions.solver import SUBMIT, Steps, solves, wait
@@ -23,6 +24,15 @@ def _move_item(page: Reader, origin: int, place: int) -> Steps:
     share = 0.7 if place > origin else 0.3
     boxes = page.boxes(_ITEMS)
     yield drag(boxes[origin].at(), boxes[place].at(share, share))
+
+
+def _move_cell(page: Reader, origin: int, place: int) -> Steps:
+    """In one move, as cells on the way would shift. Going right, it lands after the cell under it."""
+    right, down = place % 3 - origin % 3, place // 3 - origin // 3
+    boxes = page.boxes(_ITEMS)
+    under = boxes[place - (right > 0 and down < 0)]
+    end = under.at(*(0.5 + 0.3 * ((way > 0) - (way < 0)) for way in (right, down)))
+    yield Call("drag", {**drag(boxes[origin].at(), end).arguments, "steps": 1})
 
 
 def _put_figure(page: Reader, nth: int, box: Box) -> Steps:
@@ -59,7 +69,7 @@ def item_to_position(page: Reader, slips: bool) -> Steps:
         place = row * columns + (0 if "left" in where else 2 if "right" in where else columns // 2)
     if slips:
         place = min(set(range(len(names))) - {origin, place}, key=lambda other: abs(other - place))
-    yield from _move_item(page, origin, place)
+    yield from (_move_item if columns == 1 else _move_cell)(page, origin, place)
 
 
 @solves("drag-sort-numbers", slip="the highest first")
