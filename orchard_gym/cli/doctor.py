@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import shutil
+from collections.abc import Callable
 
 import typer
 
@@ -76,7 +77,7 @@ def _extra(name: str, purpose: str) -> str:
     raise Fault(f"Only for {purpose}. Run `pip install 'orchard-gym[{name}]'`.")
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[], str]] = {
     "local": _local,
     "docker": _docker,
     "browser": _browser,

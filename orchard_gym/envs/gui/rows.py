@@ -17,11 +17,11 @@ Side = Annotated[int, pydantic.Field(ge=100, le=4096)]
 Viewport = tuple[Side, Side]
 
 _TASK_FIELDS = Task.model_fields.keys() - {"data"}
-# By a field that only that benchmark has: our names for its fields.
-_BENCHMARKS = {
-    "ques": {"ques": "prompt", "web": "url", "web_name": "tags"},
-    "confirmed_task": {"task_id": "id", "confirmed_task": "prompt", "website": "url", "level": "tags"},
-}
+# Our names for the fields of WebVoyager, and of Online-Mind2Web.
+_BENCHMARKS = (
+    {"ques": "prompt", "web": "url", "web_name": "tags"},
+    {"task_id": "id", "confirmed_task": "prompt", "website": "url", "level": "tags"},
+)
 
 
 class Site(pydantic.BaseModel):
@@ -86,7 +86,8 @@ class Site(pydantic.BaseModel):
 
 def to_task(row: Row) -> Task:
     fields = row.fields
-    if renames := next((names for mark, names in _BENCHMARKS.items() if mark in fields), None):
+    renames = max(_BENCHMARKS, key=lambda names: len(names.keys() & fields))
+    if len(renames.keys() & fields) > 1 and "prompt" not in fields:
         fields = _from_benchmark(fields, renames)
     else:
         refuse_misspelt(row, [*_TASK_FIELDS, *Site.model_fields])
@@ -102,11 +103,13 @@ def to_task(row: Row) -> Task:
 
 def _from_benchmark(fields: dict[str, Any], renames: dict[str, str]) -> dict[str, Any]:
     for theirs, ours in renames.items():
-        if theirs not in fields and ours != "tags":
+        if not str(fields.get(theirs, "")).strip() and ours != "tags":
             raise ValueError(f"{theirs}: Field required.")
     renamed = {renames.get(name, name): value for name, value in fields.items()}
     if isinstance(url := renamed["url"], str) and "://" not in url:
+        if "." not in url and ":" not in url:  # as in Mind2Web's recordings
+            raise ValueError(f"{url!r} is a site's name, not its address.")
         renamed["url"] = f"https://{url.strip()}"
     if isinstance(tag := renamed.get("tags"), str):
-        renamed["tags"] = [tag]
+        renamed["tags"] = [tag.strip()] if tag.strip() else []
     return {"allow": [PUBLIC_WEB], "live": True} | renamed

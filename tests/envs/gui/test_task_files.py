@@ -139,6 +139,19 @@ def mind2web(url):
     }
 
 
+@pytest.mark.parametrize(
+    ("row", "error"),
+    [
+        (webvoyager("https://shop.example") | {"ques": " "}, "ques: Field required"),
+        (mind2web(None), "website: Field required"),
+        (mind2web("budget"), "a site's name, not its address"),
+    ],
+)
+def test_a_bad_benchmark_row_is_named(tmp_path, row, error):
+    with pytest.raises(og.InputError, match=error):
+        gym.make("Orchard/GUI-v0", taskset=write_rows(tmp_path / "t.jsonl", [row]))
+
+
 @pytest.fixture
 def live(tmp_path, scripted_model):
     envs = []
