@@ -41,7 +41,7 @@ def moving_circles(page: Reader, slips: bool) -> Steps:
     area = page.box("#area svg")
     while page.count("#area circle") > slips:
         centres = [box.at() for box in page.boxes("#area circle")]
-        near = [(x, y) for x, y in centres if area.left - 10 < x < area.left + area.width + 10]
+        near = [(x, y) for x, y in centres if area.left - 17 < x < area.left + area.width + 17]
         if near:
             x, y = near[0]
             yield click(
