@@ -89,7 +89,7 @@ class GUIEnv(ToolEnv):
         self._visit: Visit | None = None
         super().__init__(taskset=taskset, max_steps=None if max_steps == "taskset" else max_steps, **options)
         if max_steps == "taskset":
-            self._max_steps = getattr(self._taskset, "max_steps", SceneTaskset.max_steps)
+            self._max_steps = self._taskset_steps()
         width, height = self._options.viewport or self._own_viewport()
         self._screen = Screen(
             width, height, coordinates or (self._format.coordinates if self._format else "pixels")
@@ -160,6 +160,9 @@ class GUIEnv(ToolEnv):
             return taskset
         check_source(source, tasksets.VERSIONS)
         return load_taskset(source, rows.to_task)
+
+    def _taskset_steps(self) -> int:
+        return (self._taskset if isinstance(self._taskset, SceneTaskset) else SceneTaskset).max_steps
 
     def _own_viewport(self) -> tuple[int, int]:
         if isinstance(self._taskset, SceneTaskset):
@@ -272,9 +275,11 @@ class GUIEnv(ToolEnv):
         return call
 
     def _solution_length(self, task: Task) -> int | None:
-        """One that reads the page as it goes has no length beforehand."""
+        """One that reads the page as it goes has no length beforehand, so the limit stands in."""
         solution = self._running.scene.solution()
-        return None if solution is None else len(solution) if isinstance(solution, Sequence) else 2
+        if callable(solution):
+            return self._taskset_steps() // 15
+        return None if solution is None else len(solution)
 
     def _near_misses(self, task: Task) -> Mapping[str, Any]:
         from_file = {

@@ -10,8 +10,8 @@ from urllib.parse import quote, urlencode
 import pytest
 
 import orchard_gym as og
+from orchard_gym.envs.gui.answers import flaw_in
 from orchard_gym.envs.gui.browser.web import Request
-from orchard_gym.envs.gui.starter.answers import flaw_in
 from orchard_gym.envs.gui.starter.families import FAMILIES
 from orchard_gym.envs.gui.starter.fields import Field, Refused
 from orchard_gym.envs.gui.starter.taskset import Starter, draw_exercise

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.gui.answers import flaw_in
 from orchard_gym.envs.gui.browser.web import Request, Response, file_response
 from orchard_gym.envs.gui.django_admin.family import Job
 from orchard_gym.envs.gui.django_admin.scoring import judge
 from orchard_gym.envs.gui.django_admin.shop import NOW, Records
 from orchard_gym.envs.gui.django_admin.worker import Site
 from orchard_gym.envs.gui.scene import Scene
-from orchard_gym.envs.gui.starter.answers import flaw_in
 from orchard_gym.envs.gui.steps import Page, Script
 
 _STATIC = "https://bookshop.test/static/"

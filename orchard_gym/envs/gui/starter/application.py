@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 
 from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.gui.answers import flaw_in
 from orchard_gym.envs.gui.browser.web import HTML, Request, Response
 from orchard_gym.envs.gui.scene import Scene
-from orchard_gym.envs.gui.starter.answers import flaw_in
 from orchard_gym.envs.gui.starter.family import Exercise, View
 from orchard_gym.envs.gui.starter.fields import Refused
 from orchard_gym.envs.gui.starter.look import Look
