@@ -44,6 +44,12 @@ _VERDICT = re.compile(
     r"(?! ?(?:/|or\b))(?=[^\w ]| [^\w]| because\b| ?$)",
     re.IGNORECASE,
 )
+_VERDICT_LINE = re.compile(
+    r"^[#* ]*verdict\W{1,8}(pass|fail)(?:ed)?\b(?! ?(?:/|or\b))", re.IGNORECASE | re.MULTILINE
+)
+_QUOTED_VERDICT = re.compile(
+    r"""(?<=\w )(?:"[^"\n]*verdict[^"\n]+"|“[^”]*verdict[^”]*”|'[^'\n]*verdict[^'\n]+')""", re.IGNORECASE
+)
 
 
 class _Settings(pydantic.BaseModel):
@@ -81,7 +87,8 @@ class _Judge:
         except (Fault, InputError, ContextFull, UnreadableCall) as error:
             raise Fault(f"The judge gave no verdict. {error}", code="judge_failed") from None
         said = reply.rpartition("</think>")[2].partition("<think>")[0]
-        if not (verdicts := _VERDICT.findall(said)):
+        # The judge may quote an agent that wrote a verdict of its own.
+        if not (verdicts := _VERDICT_LINE.findall(said) or _VERDICT.findall(_QUOTED_VERDICT.sub(" ", said))):
             raise Fault(f"The judge's reply holds no verdict: {reply[-300:]!r}", code="judge_failed")
         return verdicts[-1].lower() in ("pass", "success", "true", "yes"), " ".join(said.split())
 

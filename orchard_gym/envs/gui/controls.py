@@ -11,6 +11,7 @@ from orchard_gym.core.errors import ToolError
 from orchard_gym.core.messages import well_formed
 from orchard_gym.core.tools import BadCall, tool
 from orchard_gym.envs.gui import fields
+from orchard_gym.envs.gui.browser import pacing
 from orchard_gym.envs.gui.browser.keys import MODIFIERS, Key, chord, key_named
 from orchard_gym.envs.gui.browser.mouse import Point
 from orchard_gym.envs.gui.browser.origins import BLANK, origin_of
@@ -105,7 +106,7 @@ class Controls:
         for number, pressed in enumerate(chords, 1):
             self._press(pressed)
             if number < len(chords) and (pressed[-1].name == "Enter" or len(pressed) > 1):
-                self._window.settle()  # it may have opened another page
+                pacing.settle(self._window)  # it may have opened another page
         return "Pressed."
 
     @tool
@@ -134,7 +135,7 @@ class Controls:
     @tool
     def wait(self, seconds: Seconds = 3) -> str:
         """Let time pass."""
-        self._window.wait(seconds)
+        pacing.pass_time(self._window, seconds)
         return f"Waited {seconds:g} seconds."
 
     @tool

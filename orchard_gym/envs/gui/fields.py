@@ -5,6 +5,7 @@ import re
 from datetime import datetime
 
 from orchard_gym.core.errors import ToolError
+from orchard_gym.envs.gui.browser import pacing
 from orchard_gym.envs.gui.browser.keys import chord
 from orchard_gym.envs.gui.browser.mouse import Point
 from orchard_gym.envs.gui.browser.tab import Tab
@@ -36,6 +37,8 @@ def write(window: Window, text: str) -> str:
         return select(tab, text, None)
     if kind in _PICKED:
         _enter(tab, kind, text.strip())
+        if text.endswith("\n"):
+            window.keyboard.press(tab, chord(["Enter"]))
     elif kind == "text":
         if not field["isEmpty"]:
             window.keyboard.press(tab, chord(["Control+a"]))
@@ -82,7 +85,7 @@ def _type(window: Window, text: str, keys: str, *, may_leave: bool) -> None:
         if may_leave and part == "\n" and any(parts[number + 1 :]):
             if number > 2 * _MAX_SETTLED_LINES:
                 raise ToolError(f"Stopped after {_MAX_SETTLED_LINES} lines, as the field takes only one.")
-            window.settle()  # it may have opened another page
+            pacing.settle(window)  # it may have opened another page
 
 
 def _enter(tab: Tab, kind: str, text: str) -> None:

@@ -1,14 +1,16 @@
-"""Signs that a real site is down, or is keeping robots out."""
+"""Signs that a page is an error, or is there to keep robots out."""
 
 import re
-import urllib.error
-import urllib.request
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import unquote_plus
 
 from orchard_gym.envs.gui.steps import Page, ScriptError
 
 _SIGNS = """({
   status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
-  isError: location.protocol === "chrome-error:",
+  type: document.contentType,
   title: document.title,
   text: (document.body?.innerText ?? "").slice(0, 2000),
   frames: [...document.querySelectorAll("iframe")]
@@ -25,29 +27,30 @@ _CHALLENGE_FRAME = re.compile(
 )
 _NOTICE = re.compile(r"protected by (re|h)captcha", re.IGNORECASE)
 _SHORT_PAGE = 1000  # characters; a longer one is about captchas, or has one in a form
-_PROBE_SECONDS = 15
 
 
-def outage_on(page: Page, *, is_start: bool, start_url: str = "") -> str:
-    """What is wrong with the site, or nothing. Later, an error page may be the agent's own doing."""
-    try:
-        signs = page.evaluate(_SIGNS)
-    except ScriptError:
-        return ""
-    words = _NOTICE.sub("", f"{signs['title']}\n{signs['text']}")
-    is_challenge = _CHALLENGE_TEXT.search(words) or any(map(_CHALLENGE_FRAME.search, signs["frames"]))
-    if is_challenge and len(signs["text"]) < _SHORT_PAGE:
-        return "shows a captcha"
-    if is_start:
-        return f"answers with HTTP {signs['status']}" if signs["status"] >= 400 else ""
-    return _probe(start_url) if signs["isError"] or signs["status"] >= 400 else ""
+@dataclass(frozen=True)
+class Signs:
+    status: int = 0  # also for a page that is blank, could not be loaded or is gone
+    type: str = ""
+    title: str = ""
+    text: str = ""
+    frames: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, page: Page) -> Self:
+        try:
+            return cls(**page.evaluate(_SIGNS))
+        except ScriptError:
+            return cls()
+
+    def shows_captcha(self, typed: str = "") -> bool:
+        """Words that the agent has typed do not count: a page may simply be showing them."""
+        words = _NOTICE.sub("", f"{self.title}\n{self.text}")
+        own = _letters(unquote_plus(typed))
+        is_worded = any(_letters(found[0]) not in own for found in _CHALLENGE_TEXT.finditer(words))
+        return len(self.text) < _SHORT_PAGE and (is_worded or any(map(_CHALLENGE_FRAME.search, self.frames)))
 
 
-def _probe(url: str) -> str:
-    try:
-        urllib.request.urlopen(url, timeout=_PROBE_SECONDS).close()
-    except urllib.error.HTTPError as error:
-        return f"answers with HTTP {error.code}" if error.code >= 500 or error.code == 429 else ""
-    except OSError as error:
-        return f"cannot be reached ({error})"
-    return ""
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.lower()))

@@ -1,16 +1,18 @@
 """Scenes for a user's own tasks: scored by their `check`, or by a judge model."""
 
 import collections
+import contextlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.tasks import Task, Verdict
-from orchard_gym.envs.gui.browser.origins import origin_of
+from orchard_gym.envs.gui.browser.origins import BLANK, origin_of
 from orchard_gym.envs.gui.browser.web import Request, Response, file_response
-from orchard_gym.envs.gui.outages import outage_on
+from orchard_gym.envs.gui.outages import Signs
 from orchard_gym.envs.gui.rows import Site
 from orchard_gym.envs.gui.scene import Scene
 from orchard_gym.envs.gui.steps import Page, Script, ScriptError
@@ -18,7 +20,7 @@ from orchard_gym.models.judge import ScreenJudge
 
 _OWN_ORIGIN = "https://task.test/"
 _JUDGED_SCREENSHOTS = 5
-_STATUS = 'performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0'
+_COMPILES = "(() => {{ try {{ eval({code}) }} catch (thrown) {{ return String(thrown) }} }})()"
 # A promise or a function is truthy whatever it would give.
 _HOLDS = """(async ($response) => {{
   const $value = await {check};
@@ -31,24 +33,45 @@ class _RowScene(Scene):
         self.url = site.url if site.folder is None else _OWN_ORIGIN + site.url
         self.allow, self.is_live = site.allow, site.is_live
         self._task, self._site, self._solution = task, site, solution
+        self._typed = ""
 
     def respond(self, request: Request) -> Response:
         if self._site.folder is None:
             return super().respond(request)
-        return file_response(Path(self._site.folder), request)
+        is_start = request.path == Request("GET", self.url).path
+        return file_response(
+            Path(self._site.folder), replace(request, is_typed=request.is_typed and not is_start)
+        )
 
     def begin(self, page: Page) -> None:
-        if self._site.folder is None and (outage := outage_on(page, is_start=True)):
-            raise Fault(f"{self.url} {outage}.", code="site_unavailable")
+        self._must_be_up(page)
+
+    def record(self, call: Call) -> None:
+        for name in ("message", "text", "keys", "url"):
+            self._typed += "".join(call.arguments.get(name) or ())
 
     def solution(self) -> Script | None:
         return self._solution
 
-    def _failure(self, page: Page, reason: str) -> Verdict:
-        """Only the task's own site can excuse a failure: the agent could go looking for a broken one."""
-        is_own = self._site.folder is None and _same_site(page.url, self.url)
-        if is_own and (outage := outage_on(page, is_start=False, start_url=self.url)):
-            raise Fault(f"{self.url} {outage}.", code="site_unavailable")
+    def _must_be_up(self, page: Page) -> None:
+        signs = Signs.of(page)
+        if self.is_live and signs.shows_captcha(self._typed):
+            raise Fault(f"{self.url} shows a captcha.", code="site_unavailable")
+        if signs.status >= 400:
+            raise Fault(f"{self.url} answers with HTTP {signs.status}.", code="site_unavailable")
+
+    def _failure(self, reason: str) -> Verdict:
+        """Only the task's own site can excuse one: the agent could go looking for a broken page."""
+        window = self.browser.window
+        if window.network.unreachable:
+            raise Fault(f"{window.network.unreachable[:200]} could not be reached.", code="site_unavailable")
+        if self._site.folder is None:
+            shown = [Signs.of(tab) for tab in list(window.tabs) if _same_site(tab.url, self.url)]
+            if self.is_live and any(signs.shows_captcha(self._typed) for signs in shown):
+                raise Fault(f"{self.url} shows a captcha.", code="site_unavailable")
+            if window.network.has_failed or any(signs.status == 403 for signs in shown):
+                with self.browser.afresh(self.url) as start:
+                    self._must_be_up(start)
         return Verdict(False, reason=reason)
 
 
@@ -57,31 +80,38 @@ class CheckedScene(_RowScene):
         super().begin(page)
         self._expression(page)
 
+    def verify(self, page: Page, response: str) -> Verdict:
+        try:
+            if not self._holds(page, response):
+                return self._failure("The check does not hold.")
+        except ScriptError as error:  # the agent can cause this, as by leaving the page
+            return self._failure(f"The check could not be run: {error}")
+        signs = Signs.of(page)
+        is_page = signs.status < 400 and ("html" in signs.type or page.url == self.url)
+        if not signs.status or (not is_page and self._holds_on_a_blank_page(response)):
+            return self._failure(f"The first tab shows none of the task's pages, but {page.url[:200]}.")
+        return Verdict(True, reason="The check holds.")
+
+    def _holds(self, page: Page, response: str) -> bool:
+        return bool(page.resolve(_HOLDS.format(check=self._expression(page), response=json.dumps(response))))
+
+    def _holds_on_a_blank_page(self, response: str) -> bool:
+        """As a check that something is gone does."""
+        with self.browser.afresh(BLANK) as blank, contextlib.suppress(ScriptError):
+            return self._holds(blank, response)
+        return False
+
     def _expression(self, page: Page) -> str:
         """The check, compiled but not run. Statements count for their last value."""
-        check = self._site.check
+        check = str(self._site.check)
         try:
             page.evaluate(f"async () => ({check}\n); 0")
             return f"({check}\n)"
         except ScriptError:
-            try:
-                page.evaluate(f"if (false) {{ {check}\n}}")
-            except ScriptError as error:
-                if "SyntaxError" not in str(error):
-                    raise
-                raise InputError(f"The check of task {self._task.id} is not JavaScript: {error}") from None
+            problem = page.evaluate(_COMPILES.format(code=json.dumps(f"throw '';{check}")))
+        if problem:
+            raise InputError(f"The check of task {self._task.id} is not JavaScript: {problem}")
         return f"eval({json.dumps(check)})"
-
-    def verify(self, page: Page, response: str) -> Verdict:
-        try:
-            # On a blank or an error page, a check that something is gone would hold.
-            if not page.url.startswith("http") or not 200 <= page.evaluate(_STATUS) < 400:
-                return self._failure(page, f"The first tab shows none of the task's pages, but {page.url}.")
-            if page.resolve(_HOLDS.format(check=self._expression(page), response=json.dumps(response))):
-                return Verdict(True, reason="The check holds.")
-        except ScriptError as error:  # the agent can cause this, as by leaving the page
-            return self._failure(page, f"The check could not be run: {error}")
-        return self._failure(page, "The check does not hold.")
 
 
 class JudgedScene(_RowScene):
@@ -98,6 +128,7 @@ class JudgedScene(_RowScene):
         self._screenshots: collections.deque[bytes] = collections.deque(maxlen=_JUDGED_SCREENSHOTS)
 
     def record(self, call: Call) -> None:
+        super().record(call)
         given = {name: value for name, value in call.arguments.items() if value is not None}
         self._actions.append(f"{call.name} {json.dumps(given, ensure_ascii=False)[:300]}")
 
@@ -107,7 +138,7 @@ class JudgedScene(_RowScene):
 
     def verify(self, page: Page, response: str) -> Verdict:
         is_done, reason = self._judge(self._task.prompt, self._actions, self._screenshots, response)
-        return Verdict(True, reason=reason) if is_done else self._failure(page, reason)
+        return Verdict(True, reason=reason) if is_done else self._failure(reason)
 
 
 def _same_site(url: str, start: str) -> bool:

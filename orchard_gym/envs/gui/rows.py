@@ -11,7 +11,7 @@ from orchard_gym.core.errors import InputError
 from orchard_gym.core.task_files import Row, refuse_misspelt
 from orchard_gym.core.tasks import JsonText, Task
 from orchard_gym.core.tools import explain
-from orchard_gym.envs.gui.browser.origins import PUBLIC_WEB, is_loopback, origin_of
+from orchard_gym.envs.gui.browser.origins import PUBLIC_WEB, is_loopback, is_own_host, origin_of
 
 Side = Annotated[int, pydantic.Field(ge=100, le=4096)]
 Viewport = tuple[Side, Side]
@@ -25,7 +25,7 @@ _BENCHMARKS = (
 
 
 class Site(pydantic.BaseModel):
-    """A task's `data`. See docs/gui.md for the fields.
+    """A task's `data`. See docs/gui-tasks.md for the fields.
 
     Attributes:
         folder: For a page that is a file: what is served. `url` is then relative to it.
@@ -67,7 +67,8 @@ class Site(pydantic.BaseModel):
         if self.folder is not None:
             return self
         if self.url.lower().startswith(("http://", "https://")):
-            origin_of(self.url)
+            if is_own_host(origin_of(self.url)[1]):
+                raise ValueError("url: hosts under .test are kept for pages that are files. Use localhost.")
             return self
         parts = urlsplit(self.url)
         # A file's own name may hold `#`, `?` or `%`.

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from orchard_gym.core.calls import Call
 from orchard_gym.core.tasks import ALL, SPLITS, Task, Taskset, Verdict
+from orchard_gym.envs.gui.browser.session import Browser
 from orchard_gym.envs.gui.browser.web import NOT_FOUND, Request, Response
 from orchard_gym.envs.gui.steps import Page, Script
 
@@ -16,12 +17,14 @@ class Scene:
 
     Attributes:
         url: The first page. If its host ends in `.test`, `respond` answers every request to its origin.
+        browser: The one that shows it, from `begin` on.
         allow: Further origins that the browser may reach.
         start_time: The page's clock at first, in epoch seconds.
         is_live: Whether it is a site that runs in real time, and so neither repeats nor forks.
     """
 
     url: str
+    browser: Browser
     allow: Sequence[str] = ()
     start_time: float = 1_749_549_600
     is_live = False

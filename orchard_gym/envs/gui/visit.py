@@ -8,6 +8,7 @@ from typing import Any
 from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import EpisodeFailed, ForkError, InputError, ToolError
 from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.gui.browser import pacing
 from orchard_gym.envs.gui.browser.chromium import Chromium
 from orchard_gym.envs.gui.browser.origins import Origins
 from orchard_gym.envs.gui.browser.session import Browser, Sight
@@ -19,7 +20,7 @@ from orchard_gym.envs.gui.scene import Scene
 from orchard_gym.envs.gui.shared_server import SharedServer
 from orchard_gym.envs.gui.steps import ScriptError
 
-_INSTANT = ("done", "wait", "cursor_position")  # these need no settling
+_SETTLED = ("wait", "cursor_position")  # these need no time after them
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,13 @@ class Visit:
         self.is_over = False
         self.prompt: str | None = None
         self.reply: str | None = None
-        self._server = server or SharedServer()
         self._journal: list[tuple[str, tuple[Any, ...]]] = []
         self._is_sight_current = False
         with contextlib.ExitStack() as undo:
             self.scene = scene = recipe.make_scene()
             undo.callback(scene.close)
             origins = Origins([scene.url, *scene.allow])
+            self._server = server or SharedServer(origins.servers)
             settings = Settings(
                 (recipe.screen.width, recipe.screen.height),
                 origins,
@@ -58,6 +59,7 @@ class Visit:
             )
             self.browser = Browser(chromium, settings, with_tree=recipe.with_tree)
             undo.callback(self.browser.close)
+            scene.browser = self.browser
             self._controls = RawControls(self.browser, recipe.screen)
             self._begin()
             undo.pop_all()
@@ -68,7 +70,7 @@ class Visit:
             with self.browser.reading():
                 self.prompt = self.scene.begin(self.page)
                 if self.prompt is not None:
-                    self.browser.window.settle()
+                    pacing.settle(self.browser.window)
         solution = self.scene.solution()
         self._pilot = None if solution is None else self.pilot_for(solution)
         self.sight: Sight = self.look()
@@ -84,15 +86,22 @@ class Visit:
             return self._done(**arguments)
         self._is_sight_current = False
         self.scene.record(Call(name, arguments))
-        result, refusal = "The page took over before that was finished.", None
-        had_dialog = self.browser.dialog
-        with self.browser.acting(settles=name not in _INSTANT):
+        result = "The tab closed."
+        refusal: ToolError | None = None
+
+        def give_input() -> None:
+            nonlocal result, refusal
             try:
                 result = getattr(self._controls, name)(**arguments)
             except EpisodeFailed:
                 raise
             except ToolError as error:  # time passes all the same
                 refusal = error
+            except ScriptError as error:
+                refusal = ToolError(f"The page changed or did not allow that ({error}).")
+
+        had_dialog = self.browser.dialog
+        self.browser.act(give_input, settles=name not in _SETTLED)
         if self.browser.dialog not in (None, had_dialog):
             result = "A dialog opened."
         if not self.browser.dialog:
@@ -132,7 +141,8 @@ class Visit:
     def verdict(self) -> Verdict:
         self._server.check()
         self.browser.dismiss_dialogs()
-        return self.scene.verify(self.page, self._controls.response or "")
+        with self._server.reading():
+            return self.scene.verify(self.page, self._controls.response or "")
 
     def final_info(self) -> dict[str, Any]:
         try:

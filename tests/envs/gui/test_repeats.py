@@ -121,7 +121,7 @@ def test_forks_never_write_to_a_server_that_they_share(visit, serve):
         page.step(send)
         assert server.requests.count("POST /") == 1
         assert og.finish(reader)[4]["fault"] == "site_unavailable"
-    with pytest.raises(og.ForkError, match="written to a real server"):
+    with pytest.raises(og.ForkError, match="written to this one's real server"):
         og.fork(page.env)
 
 

@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections.abc import Sequence
 
-from orchard_gym.core.errors import Fault
 from orchard_gym.envs.gui.browser.channel import Channel, CommandFailed
 from orchard_gym.envs.gui.browser.chromium import Message
 from orchard_gym.envs.gui.browser.network import Network
@@ -15,6 +14,7 @@ from orchard_gym.envs.gui.steps import ScriptError
 _PNG = {"format": "png", "optimizeForSpeed": True}
 _REQUEST_SECONDS = 5  # a request that takes longer is taken for a long poll
 _INSTANT = 0.125  # milliseconds; sums of it are exact
+_TICK = 0.001
 _STARVATION = 200  # tasks in a row, after which time moves on although the page is still busy
 
 
@@ -31,6 +31,7 @@ class VirtualClock:
         self._channel, self._network = channel, network
         self._start = start + 0.0005  # clear of the jitter that rounds `Date.now()` either way
         self._elapsed = 0.0  # milliseconds
+        self._lent = 0.0  # of the next budget
         self._frame_time = 0.0
         self._bases: dict[Tab, float] = {}  # by tab: when its process's clock started, which names it
         self._running: set[str] = set()  # the sessions whose time is being advanced
@@ -49,7 +50,7 @@ class VirtualClock:
 
     def advance(self, tabs: Sequence[Tab], seconds: float) -> None:
         self._finish(tabs)  # what a dialog cut short
-        budget = float(max(round(seconds * 1000), 1))
+        budget, self._lent = max(round(seconds * 1000), 1) - self._lent, 0.0
         if len(tabs) > 1:
             # The younger tabs load without a budget. They finish first, or they would race with it.
             self._channel.wait(lambda: not any(tab.is_loading for tab in tabs[1:]), _REQUEST_SECONDS)
@@ -65,17 +66,20 @@ class VirtualClock:
     def settle(self, tabs: Sequence[Tab], tab: Tab, seconds: float) -> None:
         self.advance(tabs, seconds)
 
+    def idle(self, tabs: Sequence[Tab]) -> None:
+        """Let a moment of real time pass, and pages take in what has arrived. The clock as good as stands."""
+        self._channel.wait(lambda: False, 0.005)
+        self._lent += _TICK
+        self._run(tabs, _TICK)
+
     def draw(self, tab: Tab) -> None:
         """Let the page do what it does once a frame: deliver scroll events, observe sizes, take the focus."""
         with contextlib.suppress(CommandFailed):
             self._begin_frame(tab, noDisplayUpdates=True)
 
     def screenshot(self, tab: Tab) -> bytes:
-        for _ in range(50):  # a new page's first frames may be empty
-            if data := self._begin_frame(tab, screenshot=_PNG).get("screenshotData"):
-                return base64.b64decode(data)
-            self._channel.wait(lambda: False, 0.02)
-        raise Fault("The browser draws nothing.", code="browser_lost")
+        """Empty while a new page has nothing to show."""
+        return base64.b64decode(self._begin_frame(tab, screenshot=_PNG).get("screenshotData", ""))
 
     def _run(self, tabs: Sequence[Tab], budget: float) -> None:
         self._elapsed += budget
@@ -174,6 +178,9 @@ class RealClock:
                 quiet_since = now
             elif now - quiet_since > seconds or (now - quiet_since > 0.05 and not _is_busy(tab)):
                 return
+
+    def idle(self, tabs: Sequence[Tab]) -> None:
+        self._channel.wait(lambda: False, 0.005)
 
     def draw(self, tab: Tab) -> None:
         pass

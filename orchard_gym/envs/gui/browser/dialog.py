@@ -4,6 +4,7 @@ import dataclasses
 import html
 import json
 
+from orchard_gym.envs.gui.browser import pacing
 from orchard_gym.envs.gui.browser.chromium import Message
 from orchard_gym.envs.gui.browser.origins import Origins
 from orchard_gym.envs.gui.browser.web import Request, Response
@@ -53,7 +54,7 @@ class Dialog:
 
     def show(self) -> None:
         self.window.navigate(_URL)
-        self.window.settle()
+        pacing.settle(self.window)
 
     def _respond(self, request: Request) -> Response:
         if request.method == "POST":

@@ -3,6 +3,7 @@
 import base64
 import http
 import logging
+import re
 import time
 from collections.abc import Callable
 
@@ -14,6 +15,10 @@ from orchard_gym.envs.gui.browser.web import NOT_FOUND, Request, Response
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _ENDLESS_TYPES = ("EventSource", "Media")
+_UNREACHABLE = re.compile(
+    "ERR_(CONNECTION_(REFUSED|TIMED_OUT)|NAME_NOT_RESOLVED|ADDRESS_UNREACHABLE|INTERNET)"
+)
+_BROKEN = re.compile("ERR_(CONNECTION_|EMPTY_RESPONSE|TIMED_OUT)")
 _PHRASES = {status.value: status.phrase for status in http.HTTPStatus}
 
 _log = logging.getLogger("orchard_gym")
@@ -22,6 +27,8 @@ _log = logging.getLogger("orchard_gym")
 class Network:
     """Attributes:
     pending: Requests to real servers that are worth waiting for, each with its tab and its start.
+    unreachable: The first server that a page needed and that could not be reached.
+    has_failed: Whether a real server has answered with an error of its own, or hung up.
     lingering: Those that are not, such as event streams and long polls.
 
     Args:
@@ -38,6 +45,9 @@ class Network:
         self.origins = origins
         self.pending: dict[str, tuple[str, float]] = {}
         self.lingering: dict[str, tuple[str, float]] = {}
+        self.unreachable = ""
+        self.has_failed = False
+        self._needed: dict[str, str] = {}  # by request under way: its URL
         self._before_write = before_write
         self._channel = channel
         self._respond = respond
@@ -55,9 +65,19 @@ class Network:
             if params["loaderId"]:
                 table = self.lingering if params.get("type") in _ENDLESS_TYPES else self.pending
                 table[params["requestId"]] = session, time.monotonic()
+            # The agent could ask for a page on a server that is known to be down.
+            if params.get("type") != "Document" and self.origins.names(params["request"]["url"]):
+                self._needed[params["requestId"]] = params["request"]["url"]
+        elif method == "Network.responseReceived":
+            self.has_failed |= params["response"]["status"] >= 500 or params["response"]["status"] == 429
+        elif method == "Network.webSocketFrameSent" and self._before_write:
+            self._before_write()
         elif method in ("Network.loadingFinished", "Network.loadingFailed"):
             self.pending.pop(params["requestId"], None)
             self.lingering.pop(params["requestId"], None)
+            url, error = self._needed.pop(params["requestId"], ""), params.get("errorText", "")
+            self.has_failed |= bool(_BROKEN.search(error) or _UNREACHABLE.search(error))
+            self.unreachable = self.unreachable or (url if _UNREACHABLE.search(error) else "")
 
     def forget(self, session: str, keep: str = "") -> None:
         """The tab has left its page, or closed."""

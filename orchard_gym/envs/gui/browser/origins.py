@@ -69,7 +69,8 @@ class Origins:
         entries = list(entries)
         self._has_public_web = PUBLIC_WEB in entries
         self._named = [origin_of(entry) for entry in entries if entry != PUBLIC_WEB]
-        self.uses_network = self._has_public_web or not all(is_own_host(host) for _, host, _ in self._named)
+        self.servers = frozenset(origin for origin in self._named if not is_own_host(origin[1]))
+        self.uses_network = self._has_public_web or bool(self.servers)
 
     def allows(self, url: str) -> bool:
         try:
@@ -81,6 +82,13 @@ class Origins:
             and (host == named[1] or (named[1][0] == "*" and host.endswith(named[1][1:])))
             for named in self._named
         ) or (self._has_public_web and not is_own_host(host) and _is_public(host))
+
+    def names(self, url: str) -> bool:
+        """Whether its origin is given outright, and not by a wildcard."""
+        try:
+            return origin_of(url) in self._named
+        except ValueError:
+            return False
 
     def proxy(self) -> dict[str, str]:
         """A proxy that does not exist, for all else. It also holds for sockets, workers and redirects."""

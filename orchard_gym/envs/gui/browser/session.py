@@ -1,10 +1,12 @@
 """One episode's browser: a window, and any dialog in front of it."""
 
 import contextlib
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from orchard_gym.core.errors import Fault
+from orchard_gym.envs.gui.browser import pacing
 from orchard_gym.envs.gui.browser.channel import CommandFailed
 from orchard_gym.envs.gui.browser.chromium import Chromium
 from orchard_gym.envs.gui.browser.dialog import Dialog
@@ -42,24 +44,35 @@ class Browser:
 
     def open(self, url: str) -> Tab:
         tab = self.window.open_tab()
-        with self.acting():
+
+        def go() -> None:
             if problem := self.window.navigate(url):
-                raise Fault(f"{url} cannot be opened: {problem}.", code="site_unavailable")
+                why = " ".join(self.window.notes).replace("sites.", "sites; add it to `allow`.")
+                raise Fault(f"{url} cannot be opened: {why or f'{problem}.'}", code="site_unavailable")
+
+        self.act(go)
         return tab
 
     @contextlib.contextmanager
-    def acting(self, *, settles: bool = True) -> Iterator[None]:
-        """Around input. A dialog, or a tab that closes or moves on, cuts it short, as it would a person's."""
+    def afresh(self, url: str) -> Iterator[Tab]:
+        """The page as a new visitor gets it, in a context of its own."""
+        settings = dataclasses.replace(self.window.settings, before_write=None)
+        with contextlib.closing(Browser(self.window.channel.chromium, settings, with_tree=False)) as other:
+            other.window.dismisses_dialogs = True
+            yield other.open(url)
+
+    def act(self, give_input: Callable[[], None], *, settles: bool = True) -> None:
+        """A dialog, or a tab that closes, cuts the input short, as it would a person's."""
         with self.reading():
             self.front.prepare()
-            with contextlib.suppress(CommandFailed, ScriptError):
-                yield
+            with contextlib.suppress(CommandFailed):
+                give_input()
             if settles:
-                self.front.settle()
+                pacing.settle(self.front)
             if self.dialog and (answer := self.dialog.answer) is not None:
                 self._close_dialog()
                 self.window.answer_dialog(**answer)
-                self.window.settle()
+                pacing.settle(self.window)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -88,7 +101,7 @@ class Browser:
     def _look(self) -> Sight:
         window = self.window
         window.channel.drain()
-        png = self.front.screenshot()
+        png = pacing.screenshot(self.front)
         view = View.of(self.front.active, with_tree=self._with_tree)
         if not self.dialog:
             self._page_png = png

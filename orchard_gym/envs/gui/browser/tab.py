@@ -13,7 +13,20 @@ from orchard_gym.envs.gui.browser.origins import BLANK
 from orchard_gym.envs.gui.steps import ScriptError
 
 _KEY = "__orchard"
-_FILES = ("world", "geometry", "roles", "elements", "pickers", "actions", "targets", "api")
+_FILES = (
+    "world",
+    "time",
+    "clipboard",
+    "geometry",
+    "roles",
+    "elements",
+    "pickers",
+    "actions",
+    "targets",
+    "api",
+)
+MAX_FRAME_DEPTH = 8
+
 _GROUP = "frames"
 _PROMISE_SECONDS = 10
 

@@ -1,20 +1,22 @@
 """What a tab shows: its nodes from every frame, in the viewport's pixels."""
 
+import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from orchard_gym.envs.gui.browser.mouse import Point
-from orchard_gym.envs.gui.browser.tab import Frame, Tab
+from orchard_gym.envs.gui.browser.tab import MAX_FRAME_DEPTH, Frame, Tab
 from orchard_gym.envs.gui.steps import ScriptError
 
 # From page/elements.js: `role`, `name` and perhaps `id`, `value`, `states`, `box`, `points`, `children`.
 Node = dict[str, Any]
 _Route = tuple[tuple[Frame, int], ...]  # the frames around one, each with its number for the next
 
-_MAX_DEPTH = 8
 _ALL_POINTS = 9
+
+_log = logging.getLogger("orchard_gym")
 
 
 def walk(nodes: list[Node], depth: int = 0) -> Iterator[tuple[Node, int]]:
@@ -55,7 +57,7 @@ class View:
         try:
             points = frame.ask("pointsOf", element)
             for outer, number in reversed(route):
-                points = outer.ask("throughFrame", number, [points])["points"][0]
+                points = outer.ask("throughFrame", number, [{"box": [], "points": points}])[0]["points"]
         except ScriptError:
             return None
         return (points[0][0], points[0][1]) if points else None
@@ -65,7 +67,8 @@ class View:
         options = {"nextId": frame.tab.next_id, "withTree": with_tree, "howMany": _ALL_POINTS if route else 1}
         try:
             seen = frame.ask("look", options)
-        except ScriptError:
+        except ScriptError as error:
+            _log.info("The elements of a frame of %s cannot be read: %s", frame.tab.url, error)
             return []
         frame.tab.next_id = seen["nextId"]
         self.title = self.title if route else seen["title"]
@@ -73,7 +76,7 @@ class View:
         for node, _ in list(walk(seen["nodes"])):
             if "id" in node:
                 self._homes[node["id"]] = frame, route
-            elif "frame" in node and len(route) < _MAX_DEPTH:
+            elif "frame" in node and len(route) < MAX_FRAME_DEPTH:
                 node["children"] = self._read_inner(frame, node, route, with_tree)
         return seen["nodes"]  # type: ignore[no-any-return]
 
@@ -82,13 +85,15 @@ class View:
         try:
             nodes = self._read(frame.child(number), (*route, (frame, number)), with_tree)
             placed = [node for node, _ in walk(nodes) if "box" in node]
-            moved = frame.ask("throughFrame", number, [node["points"] for node in placed])
+            moved = frame.ask(
+                "throughFrame", number, [{key: node[key] for key in ("box", "points")} for node in placed]
+            )
         except ScriptError:
             return []
-        for node, points in zip(placed, moved["points"], strict=True):
-            box = [edge + moved["origin"][side % 2] for side, edge in enumerate(node["box"])]
+        for node, part in zip(placed, moved, strict=True):
+            box = part["box"]
             node["box"] = [*map(max, box[:2], holder["box"][:2]), *map(min, box[2:], holder["box"][2:])]
-            node["points"] = points
+            node["points"] = part["points"]
         return _uncovered(nodes)
 
 

@@ -3,6 +3,7 @@
 from orchard_gym.core.errors import EpisodeFailed, Fault
 from orchard_gym.envs.gui.browser.channel import Channel
 from orchard_gym.envs.gui.browser.chromium import Message
+from orchard_gym.envs.gui.browser.tab import Tab
 
 HANG_CPU_SECONDS = 8  # processor time, so that a busy machine fails nobody
 STALL_SECONDS = 90
@@ -18,9 +19,10 @@ class Watchdog:
         self._burnt = 0.0
         self._unanswered = 0
 
-    def check(self, seconds: int, *, is_loading: bool) -> None:
-        if seconds == 1 or is_loading:
-            self._first, self._burnt = {}, 0.0
+    def check(self, seconds: int, tab: Tab | None) -> None:
+        """`tab` is left out while it waits for a page, and so cannot answer."""
+        if seconds == 1 or tab is None:
+            self._start_over()
         if self._burnt >= HANG_CPU_SECONDS:
             raise EpisodeFailed("The page stopped responding.")
         if self._unanswered >= _SILENT_SECONDS:
@@ -29,11 +31,16 @@ class Watchdog:
             raise Fault(f"The page did nothing for {STALL_SECONDS} seconds.", code="browser_lost")
         self._unanswered += 1
         self._channel.send(self._note, "SystemInfo.getProcessInfo")
+        if tab:
+            self._channel.send(self._start_over, "Runtime.evaluate", tab.session, expression="0")
+
+    def _start_over(self, answer: Message | None = None) -> None:
+        self._first, self._burnt = {}, 0.0
 
     def _note(self, answer: Message) -> None:
         self._unanswered = 0
-        # The browser does not say which renderer is whose. But none that works as it should burns
-        # this much while ours, with no request to wait for, gets nowhere.
+        # The browser does not say which renderer is whose. But if ours were merely
+        # short of the processor, it would have answered before another got this much.
         for process in answer.get("result", {}).get("processInfo", ()):
             if process["type"] == "renderer":
                 used = process["cpuTime"]

@@ -15,19 +15,14 @@ from orchard_gym.envs.gui.browser.keyboard import Keyboard
 from orchard_gym.envs.gui.browser.mouse import Mouse
 from orchard_gym.envs.gui.browser.network import Network
 from orchard_gym.envs.gui.browser.origins import BLANK, Origins
-from orchard_gym.envs.gui.browser.tab import Frame, Tab, page_script
+from orchard_gym.envs.gui.browser.tab import Tab, page_script
 from orchard_gym.envs.gui.browser.watchdog import Watchdog
 from orchard_gym.envs.gui.browser.web import Request, Response
 from orchard_gym.envs.gui.steps import ScriptError
 
-CALL_SECONDS = 0.5  # of the page's time, after each call
-# Each request costs 10 ms of virtual time, and whether two overlap is up to the machine. With this much
-# more, a new page's round timers are never due just as it is looked at.
-_LOAD_SLACK = 0.045
 MAX_TABS = 16
-_LOAD_SECONDS = 30
+LOAD_SECONDS = 30
 _MAX_DISMISSED = 200
-_MAX_FRAME_DEPTH = 8
 
 
 class DialogOpened(Exception):
@@ -53,6 +48,7 @@ class Window:
     """Attributes:
     dialog: The tab that waits for an answer, and what it asked.
     notes: What the agent should be told besides, such as that a page did not load.
+    has_new_page: Whether a tab has gone to another page during this call.
     dismisses_dialogs: Set once nobody is left to answer them.
     """
 
@@ -72,11 +68,12 @@ class Window:
             else RealClock(channel, self.network, None if settings.seed is None else settings.start_time)
         )
         self._script = page_script(self.clock.page_settings)
-        self._seed, self._has_new_page = settings.seed, False
+        self._seed, self.has_new_page = settings.seed, False
         self._recent: list[Tab] = []  # the last is the active one
         self._broken: Exception | None = None
         self._dismissed = 0
         self._watchdog = Watchdog(channel)
+        self._context = ""
         made = channel.call("Target.createBrowserContext", **settings.origins.proxy())
         self._context = made["browserContextId"]
         chromium.routes[self._context] = channel.mailbox
@@ -116,8 +113,6 @@ class Window:
             tab.tell("Page.bringToFront")
 
     def close_tab(self, tab: Tab) -> None:
-        if self.tabs == [tab]:
-            self.open_tab()  # first, so that the process and its clock live on
         self.channel.tell("Target.closeTarget", targetId=tab.target)
         # A page that is closing still runs its handlers, for which time has to pass.
         while not self.channel.wait(lambda: tab.is_closed, 0.1):
@@ -135,7 +130,7 @@ class Window:
     def prepare(self) -> None:
         """Before input. A page that is visited again draws other numbers, or its new ids would clash."""
         self.channel.drain()
-        had_new_page, self._has_new_page = self._has_new_page, False
+        had_new_page, self.has_new_page = self.has_new_page, False
         if had_new_page and self._seed is not None:
             self._seed = (self._seed * 69069 + 1) % 2**31
             for tab in list(self.tabs):
@@ -143,30 +138,16 @@ class Window:
                 with contextlib.suppress(ScriptError):
                     tab.evaluate("0")  # input takes another path, and could overtake it
 
-    def settle(self) -> None:
-        """Let the pages react. Between the two halves is a frame, which may set more in motion."""
-        for is_first_half in (True, False):
-            seconds = CALL_SECONDS / 2 + _LOAD_SLACK * (self._has_new_page and not is_first_half)
-            for _ in range(5):
-                self.clock.settle(self.tabs, self.active, seconds)
-                if not any(tab.is_loading for tab in self.tabs):
-                    break
-                self.channel.wait(lambda: not any(tab.is_loading for tab in self.tabs))
-            self._end_animations(self.active.top)
-            if is_first_half:
-                self.clock.draw(self.active)
-
     def wait(self, seconds: float) -> None:
-        # In parts, since the watchdog allows a page only so much work in one.
+        """With no frames. In parts, since the watchdog allows a page only so much work in one."""
         for _ in range(parts := math.ceil(seconds)):
             self.clock.advance(self.tabs, seconds / parts)
 
-    def screenshot(self) -> bytes:
-        for _ in range(MAX_TABS):
-            with contextlib.suppress(CommandFailed):  # the tab closed or went on to another page meanwhile
-                return self.clock.screenshot(self.active)
-            self.channel.wait(lambda: False, 0.05)
-        raise Fault("The browser takes no screenshot.", code="browser_lost")
+    def stop_loading(self) -> None:
+        self.notes.append(f"The page did not finish loading within {LOAD_SECONDS} seconds.")
+        for tab in list(self.tabs):
+            tab.tell("Page.stopLoading")
+            self._on_stopped(tab)
 
     def answer_dialog(self, *, accept: bool, text: str = "") -> None:
         if self.dialog:
@@ -176,15 +157,9 @@ class Window:
                 tab.call("Runtime.evaluate", expression="0")  # the script that asked has run to its end
 
     def close(self) -> None:
-        if self._if_dropped.detach():
+        if self._context and self._if_dropped.detach():
             self.channel.chromium.dispose(self._context)
             self._broken = self._broken or Fault("The browser context was closed.", code="browser_lost")
-
-    def _end_animations(self, frame: Frame, depth: int = 0) -> None:
-        with contextlib.suppress(ScriptError):
-            for number in frame.ask("stand") if depth < _MAX_FRAME_DEPTH else ():
-                with contextlib.suppress(ScriptError):
-                    self._end_animations(frame.child(number), depth + 1)
 
     # As the channel's listener.
 
@@ -195,13 +170,15 @@ class Window:
             raise DialogOpened
 
     def on_slow(self, seconds: int) -> None:
-        loading = [tab for tab in self.tabs if tab.is_loading]
-        for tab in loading if seconds >= _LOAD_SECONDS else ():
-            tab.tell("Page.stopLoading")
-            self._on_stopped(tab)
-            self.notes.append(f"The page did not load within {_LOAD_SECONDS} seconds.")
+        is_loading = any(tab.is_loading for tab in self.tabs)
+        if seconds % LOAD_SECONDS == 0 and (is_loading or self.network.pending or self.network.lingering):
+            self.stop_loading()
+        if self.clock.is_drawing and self._recent:
+            # No frame ends while one of the browser's own pop-ups is open. page/pickers.js knows this key.
+            escape = {"key": "Escape", "code": "F24", "windowsVirtualKeyCode": 27}
+            self.active.tell("Input.dispatchKeyEvent", type="rawKeyDown", **escape)
         try:
-            self._watchdog.check(seconds, is_loading=bool(loading))
+            self._watchdog.check(seconds, None if is_loading or not self.tabs else self.active)
         except (EpisodeFailed, Fault) as error:
             self._break(error)
 
@@ -244,7 +221,7 @@ class Window:
                 tab.url = frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", "")
                 tab.is_loading = tab.is_new = tab.is_empty = False
                 tab.drag, tab.next_id = None, 1
-                self._has_new_page = True
+                self.has_new_page = True
                 self.network.forget(tab.session, keep=frame["loaderId"])
                 self.notes += [f"{tab.url[:200]} could not be loaded."] if "unreachableUrl" in frame else []
             case "Page.javascriptDialogOpening":
@@ -252,6 +229,9 @@ class Window:
                 if is_leaving or self.dialog or self.dismisses_dialogs or self.clock.is_drawing:
                     tab.tell("Page.handleJavaScriptDialog", accept=is_leaving)
                     self._dismissed += not is_leaving
+                    self.notes += (
+                        [] if is_leaving else [f"A dialog was dismissed: {params['message'][:200]!r}."]
+                    )
                     if self._dismissed > _MAX_DISMISSED:
                         self._break(EpisodeFailed("The page opens dialogs without end."))
                 else:

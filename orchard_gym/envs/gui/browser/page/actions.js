@@ -1,9 +1,9 @@
 // What the driver asks a frame to do. An answer with `frame` means that the question is for that frame.
 
-const descend = (frame, x = 0, y = 0) => {
-  const origin = frameOrigin(frame);
-  return { frame: frameNumber(frame), x: x - origin[0], y: y - origin[1] };
-};
+function descend(frame, ...point) {
+  const [x, y] = frameMapping(frame).inwards(point);
+  return { frame: frameNumber(frame), x, y };
+}
 
 /** A turn of the wheel. The browser's own scrolls on another thread, a varying number of frames later. */
 function wheel({ x, y, right, down, keys, isChained }) {
@@ -11,10 +11,10 @@ function wheel({ x, y, right, down, keys, isChained }) {
   if (isFrame(start) && !isChained) return descend(start, x, y);
   if (!start) return { moved: false };
   if (picker && !isInside(start, picker.host)) closePicker();
-  const held = { ctrlKey: keys.includes("Control"), shiftKey: keys.includes("Shift"), altKey: keys.includes("Alt"), metaKey: keys.includes("Meta") };
+  const modifiers = { ctrlKey: keys.includes("Control"), shiftKey: keys.includes("Shift"), altKey: keys.includes("Alt"), metaKey: keys.includes("Meta") };
   const options = { bubbles: true, cancelable: true, composed: true, clientX: x, clientY: y, deltaX: right, deltaY: down, view: window };
-  if (!isChained && !picker && !start.dispatchEvent(new WheelEvent("wheel", { ...options, ...held }))) return { moved: true };
-  const amounts = held.shiftKey && !right ? [down, 0] : [right, down];
+  if (!isChained && !picker && !start.dispatchEvent(new WheelEvent("wheel", { ...options, ...modifiers }))) return { moved: true };
+  const amounts = modifiers.shiftKey && !right ? [down, 0] : [right, down];
   const moved = amounts.map((amount, axis) => amount !== 0 && scrollChain(start, amount, axis));
   return { moved: moved.includes(true) };
 }
@@ -27,16 +27,16 @@ function viewportScrolls(axis) {
 
 function scrollChain(start, amount, axis) {
   const moves = (scroller) => {
-    const position = () => (axis ? scroller.scrollTop : scroller.scrollLeft);
+    const position = () => (scroller ? [scroller.scrollLeft, scroller.scrollTop] : [scrolledX(), scrolledY()])[axis];
     const before = position();
-    scroller.scrollBy({ [axis ? "top" : "left"]: amount, behavior: "instant" });
+    (scroller?.scrollBy.bind(scroller) ?? scrollWindow)({ [axis ? "top" : "left"]: amount, behavior: "instant" });
     return position() !== before;
   };
   for (const element of [start, ...clippersOf(start)].filter((element) => scrollsAlong(element, axis))) {
     if (moves(element)) return true;
     if (picker || getComputedStyle(element)[axis ? "overscrollBehaviorY" : "overscrollBehaviorX"] !== "auto") return false;
   }
-  return !picker && viewportScrolls(axis) && moves(document.scrollingElement ?? document.documentElement);
+  return !picker && viewportScrolls(axis) && moves(null);
 }
 
 /** Picks an option of the <select> at the point, or else of the focused one. */

@@ -2,8 +2,8 @@
 
 const toJson = JSON.stringify;
 const api = {
-  stand: () => (stand(), allFrames()),
-  isBusy: () => document.readyState === "loading" || performance.now() < busyUntil,
+  stand: () => (stand(), { frames: allFrames(), isWorking: unfinished > 0 }),
+  isBusy: () => document.readyState === "loading" || unfinished > 0 || performance.now() < busyUntil,
   look: (options) => ({ ...look(options), title: api.title(), clipboard: clipboard.isNew ? shareClipboard() : null }),
   title: () => shorten(document.title, 200),
   throughFrame,

@@ -51,9 +51,10 @@ function look({ nextId, withTree, howMany }) {
   }
 
   function visit(element, isInControl) {
-    const onScreen = hasArea(overlap(boxOf(element.getBoundingClientRect()), screen));
+    const box = boxOf(element.getBoundingClientRect());
+    const onScreen = hasArea(overlap(box, screen)) || (!hasArea(box) && element.localName === "a");
     const role = onScreen ? roleOf(element) : "";
-    const shownPart = () => (isShown(element) ? exposedPart(element, known, howMany) : null);
+    const shownPart = () => exposedPart(element, known, howMany);
     if (isFrame(element)) {
       const part = onScreen && shownPart();
       return part ? [{ role: "iframe", name: nameOf(element, role, false), frame: frameNumber(element), ...part }] : [];
@@ -95,23 +96,18 @@ function look({ nextId, withTree, howMany }) {
 
 const holdsControl = (node) => "id" in node || "frame" in node || Boolean(node.children?.some(holdsControl));
 
-function boxedAncestor(element) {
-  while (getComputedStyle(element).display === "contents") element = parentOf(element);
-  return element;
-}
-
-/** Of the points of something in a frame, the first that nothing covers out here, for each list. */
-function throughFrame(number, pointLists) {
+/** Boxes and points of a frame's nodes as they are out here, without the points that something covers. */
+function throughFrame(number, parts) {
   const frame = frames[number];
-  const [x, y] = frameOrigin(frame);
-  const moved = (points) => points.map((point) => [Math.floor(point[0] + x), Math.floor(point[1] + y)]);
-  return { origin: [x, y], points: pointLists.map((points) => moved(points).filter((point) => elementAt(...point) === frame)) };
+  const { outwards } = frameMapping(frame);
+  const shown = (points) => points.map((point) => outwards(point).map(Math.floor)).filter((point) => elementAt(...point) === frame);
+  return parts.map(({ box, points }) => ({ box: outwards(box), points: shown(points) }));
 }
 
 /** Where a listed element can be clicked now. */
 function pointsOf(id) {
   const element = listed.get(id);
-  return (element?.isConnected && isShown(element) && exposedPart(element, undefined, SPOTS.length)?.points) || [];
+  return (element?.isConnected && exposedPart(element, undefined, SPOTS.length)?.points) || [];
 }
 
 function allFrames() {

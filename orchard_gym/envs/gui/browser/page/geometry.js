@@ -6,7 +6,7 @@ const isFrame = (element) => element?.localName === "iframe" || element?.localNa
 const boxOf = (rect) => [rect.left, rect.top, rect.right, rect.bottom];
 const hasArea = (box) => box[2] - box[0] >= 1 && box[3] - box[1] >= 1;
 const overlap = (a, b) => [Math.max(a[0], b[0]), Math.max(a[1], b[1]), Math.min(a[2], b[2]), Math.min(a[3], b[3])];
-const viewport = () => [0, 0, innerWidth, innerHeight];
+const viewport = () => [0, 0, screenWidth(), screenHeight()];
 const isShown = (element) => element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
 
 function childrenOf(element) {
@@ -36,14 +36,25 @@ function elementAt(x, y) {
 /** The part of an element that holds its content: inside its borders and scroll bars. */
 function innerBox(element) {
   const rect = element.getBoundingClientRect();
-  const [left, top] = [rect.left + element.clientLeft, rect.top + element.clientTop];
-  return [left, top, left + element.clientWidth, top + element.clientHeight];
+  if (element === document.body) return boxOf(rect); // in quirks mode, it gives the viewport's size as its own
+  const [across, down] = scaleOf(element, rect);
+  const [left, top] = [rect.left + element.clientLeft * across, rect.top + element.clientTop * down];
+  return [left, top, left + element.clientWidth * across, top + element.clientHeight * down];
 }
 
-/** Where a frame's own viewport starts. */
-function frameOrigin(frame) {
-  const [box, style] = [innerBox(frame), getComputedStyle(frame)];
-  return [box[0] + parseFloat(style.paddingLeft), box[1] + parseFloat(style.paddingTop)];
+function scaleOf(element, rect = element.getBoundingClientRect()) {
+  const ratio = (shown, own) => (own && Math.abs(shown - own) >= 1 ? shown / own : 1);
+  return [ratio(rect.width, element.offsetWidth), ratio(rect.height, element.offsetHeight)];
+}
+
+/** Turns a point or a box of a frame's viewport into this one's, and back. */
+function frameMapping(frame) {
+  const [box, style, scale] = [innerBox(frame), getComputedStyle(frame), scaleOf(frame)];
+  const origin = [style.paddingLeft, style.paddingTop].map((padding, axis) => box[axis] + parseFloat(padding) * scale[axis]);
+  return {
+    outwards: (values) => values.map((value, index) => origin[index % 2] + value * scale[index % 2]),
+    inwards: (values) => values.map((value, axis) => (value - origin[axis]) / scale[axis]),
+  };
 }
 
 /** The ancestors that cut an element off or scroll it, innermost first. The viewport is not among them. */
@@ -85,9 +96,27 @@ function exposed(rects, clippers, accepts, howMany = 1) {
   return null;
 }
 
+/** Of an element that shows. A see-through control counts, since pages lay those over their own drawing of one. */
 function exposedPart(element, known, howMany) {
+  const isBoxless = getComputedStyle(element).display === "contents";
+  const isOverlaid = ["input", "select"].includes(element.localName) && element.checkVisibility({ visibilityProperty: true });
+  if (!isShown(element) && !((isBoxless || isOverlaid) && isShown(boxedAncestor(parentOf(element))))) return null;
   const accepts = (top) => isInside(top, element) || top.closest("label")?.control === element;
-  return exposed(element.getClientRects(), clippersOf(element, known), accepts, howMany);
+  return exposed(rectsOf(element), clippersOf(element, known), accepts, howMany);
+}
+
+function boxedAncestor(element) {
+  while (getComputedStyle(element).display === "contents") element = parentOf(element);
+  return element;
+}
+
+/** Its own, or those of what it holds if it has no size, as a link around a floating picture. */
+function rectsOf(element) {
+  const own = [...element.getClientRects()].filter((rect) => hasArea(boxOf(rect)));
+  if (own.length) return own;
+  const range = document.createRange();
+  range.selectNodeContents(element);
+  return range.getClientRects();
 }
 
 function scrollsAlong(element, axis) {

@@ -38,19 +38,18 @@ function showPicker(owner, panel, onKey) {
   root.adoptedStyleSheets[0].replaceSync(PICKER_STYLE);
   root.append(panel);
   host.popover = "manual";
-  // Outside an open modal dialog, everything is inert.
-  let modal = owner;
-  while (modal && !modal.matches(":modal")) modal = parentOf(modal);
-  (modal ?? document.documentElement).append(host);
+  // Beside its owner, it counts as inside any dialog, popover or hover menu that holds that.
+  host.slot = owner.slot;
+  owner.parentNode.append(host);
   const place = (style) => (host.style.cssText = `all: initial; position: fixed; font: 13px Arial, sans-serif; ${style}`);
   const anchor = owner.getBoundingClientRect();
-  const [below, above] = [innerHeight - anchor.bottom, anchor.top];
-  const size = `min-width: ${panel.matches(".list") ? anchor.width : 0}px; max-width: ${innerWidth}px`;
+  const [below, above] = [screenHeight() - anchor.bottom, anchor.top];
+  const size = `min-width: ${panel.matches(".list") ? anchor.width : 0}px; max-width: ${screenWidth()}px`;
   place(`left: 0; top: 0; ${size}`);
   host.showPopover();
-  const height = Math.min(host.offsetHeight, 400, Math.max(below, above, Math.min(innerHeight, 200)));
+  const height = Math.min(host.offsetHeight, 400, Math.max(below, above, Math.min(screenHeight(), 200)));
   const top = height <= below ? anchor.bottom : Math.max(anchor.top - height, 0);
-  const left = Math.max(0, Math.min(anchor.left, innerWidth - host.offsetWidth));
+  const left = Math.max(0, Math.min(anchor.left, screenWidth() - host.offsetWidth));
   place(`left: ${Math.round(left)}px; top: ${Math.round(top)}px; max-height: ${height}px; ${size}`);
   picker = { owner, host, panel, onKey };
 }
@@ -77,7 +76,8 @@ function choose(select, option) {
   announce(select);
 }
 
-const offered = (select) => [...select.options].filter((option) => !option.hidden && option.style.display !== "none");
+const offered = (select) =>
+  [...select.options].filter((option) => [option, option.parentElement].every((each) => each === select || getComputedStyle(each).display !== "none"));
 let typed = { text: "", time: 0 };
 
 /** The entry that typing this key leads to. It goes by the page's clock, not by how long the agent thought. */
@@ -179,6 +179,7 @@ const isPicked = (element) => element?.localName === "input" && PICKED_TYPES.inc
 function replaceDefault(event, action) {
   let isWanted = null;
   const decide = () => {
+    if (isWanted === null) queueMicrotask(() => isWanted && action());
     isWanted ??= !event.defaultPrevented;
     Event.prototype.preventDefault.call(event);
   };
@@ -189,20 +190,20 @@ function replaceDefault(event, action) {
   Object.defineProperty(event, "cancelBubble", { get: () => false, set: (stops) => stops && event.stopPropagation() });
   event.preventDefault = () => ((isWanted = false), decide());
   window.addEventListener(event.type, decide, { once: true });
-  later(() => isWanted && action());
 }
 
 function onMouse(event) {
   if (!event.isTrusted && event.type !== "click") return;
-  const target = event.isTrusted && event.detail + event.buttons ? elementAt(event.x, event.y) : event.composedPath()[0];
+  const [first] = event.composedPath();
+  const target = event.isTrusted && shadowRoots.has(first) ? elementAt(event.x, event.y) : first;
   if (picker && event.composedPath().includes(picker.host)) {
     event.stopImmediatePropagation();
-    if (event.type === "mousedown") event.preventDefault(); // the owner keeps the focus
+    if (!event.type.startsWith("pointer")) event.preventDefault(); // the owner keeps the focus, and its label is not clicked
     if (event.type === "click") pickerActions.get(target)?.();
   } else if (event.type === "mousedown") {
     pressedAway = picker?.owner;
     closePicker();
-    const select = target?.closest("select");
+    const select = target?.closest?.("select");
     if (isDropDown(select) && event.button === 0) {
       replaceDefault(event, () => (select.focus(), select === pressedAway || openPicker(select)));
     }
@@ -216,6 +217,12 @@ function onMouse(event) {
 function onKey(event) {
   const field = focused();
   if (!event.isTrusted) return;
+  if (event.key === "Escape" && event.code === "F24") {
+    // The driver's way to close one of the browser's own pop-ups. There was none.
+    event.preventDefault();
+    return event.stopImmediatePropagation();
+  }
+  if (picker && !picker.host.isConnected) closePicker();
   if (picker) {
     if (event.key !== "Tab") event.preventDefault();
     event.stopImmediatePropagation();
@@ -234,7 +241,7 @@ function onKey(event) {
   }
 }
 
-for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick"]) window.addEventListener(type, onMouse, true);
-window.addEventListener("keydown", onKey, true);
-window.addEventListener("focusout", () => picker && later(() => picker?.owner === focused() || closePicker()), true);
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick"]) listen(type, onMouse);
+listen("keydown", onKey);
+listen("focusout", () => picker && later(() => picker?.owner === focused() || closePicker()));
 for (const kind of [HTMLInputElement, HTMLSelectElement]) wrap(kind.prototype, "showPicker", (_, field) => void openPicker(field));

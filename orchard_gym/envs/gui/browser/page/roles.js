@@ -24,7 +24,7 @@ const isTick = (element) => element?.localName === "input" && ["checkbox", "radi
 /** The control that a label stands for, where a page hides the real box and draws its own. */
 function hiddenTick(element) {
   const control = element.localName === "label" ? element.control : null;
-  return isTick(control) && !(isShown(control) && control.offsetWidth > 2 && exposedPart(control)) ? control : null;
+  return isTick(control) && !(control.offsetWidth > 2 && exposedPart(control)) ? control : null;
 }
 
 function roleOf(element) {
@@ -42,7 +42,7 @@ function roleOf(element) {
 /** The text that shows inside a node. */
 function textOf(node, leaveOut = null) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
-  if (node.nodeType !== Node.ELEMENT_NODE || node === leaveOut) return "";
+  if (node.nodeType !== Node.ELEMENT_NODE || node === leaveOut || node === picker?.host) return "";
   if (["select", "textarea", "script", "style"].includes(node.localName)) return "";
   const style = getComputedStyle(node);
   if (style.display === "none" || style.visibility === "hidden") return "";
@@ -61,7 +61,7 @@ function nameOf(element, role, byContent = true) {
   const sources = [
     () => attribute("aria-labelledby").split(" ").filter(Boolean).map(named).join(" "),
     () => attribute("aria-label"),
-    () => [...(element.labels ?? [])].map((label) => textOf(label, element)).join(" "),
+    () => [...(element.labels instanceof NodeList ? element.labels : [])].map((label) => textOf(label, element)).join(" "),
     () => attribute("alt"),
     () => (element.localName === "option" ? element.label : ""),
     () => (role === "button" && element.localName === "input" ? attribute("value") || element.type : ""),

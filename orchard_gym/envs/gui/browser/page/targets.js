@@ -27,8 +27,7 @@ function aim(target) {
 }
 
 function intoParent(frame, inner) {
-  const origin = frameOrigin(frame);
-  const point = (inner.point ?? inner.scroll.point).map((value, axis) => Math.floor(value + origin[axis]));
+  const point = frameMapping(frame).outwards(inner.point ?? inner.scroll.point).map(Math.floor);
   if (elementAt(...point) !== frame) return scrollTowards(frame, point);
   return inner.point ? { point } : { scroll: { ...inner.scroll, point } };
 }

@@ -1,14 +1,29 @@
-// Takes chance, the wall clock and the shared clipboard out of a page. `settings` comes from the window.
+// What the other files build on. They run as one function, before the page's own scripts.
 
-const shadowRoots = new WeakMap(); // by host, closed ones too
-const styledRoots = new Set([new WeakRef(document)]);
-const listeners = new WeakSet(); // elements with a mouse handler of their own
-const later = window.setTimeout.bind(window);
-const cancel = window.clearTimeout.bind(window);
+// A page may declare its own `Event`, `Node` or `innerWidth`.
+const { Array, Boolean, ClipboardEvent, CSSStyleSheet, DataTransfer, DocumentTimeline, Element, Event } = window;
+const { Map, Math, Node, NodeList, Number, Object, Set, String, WeakRef, WheelEvent, crypto, performance } = window;
+const { getComputedStyle, getSelection, parseFloat, queueMicrotask } = window;
+const [screenWidth, screenHeight, scrolledX, scrolledY] = ["innerWidth", "innerHeight", "scrollX", "scrollY"].map(
+  (name) => Object.getOwnPropertyDescriptor(window, name).get?.bind(window) ?? (() => window[name]),
+);
+const [later, cancel, scrollWindow] = [window.setTimeout, window.clearTimeout, window.scrollBy].map((each) => each.bind(window));
 
 function wrap(owner, name, wrapper) {
   if (owner?.[name]) owner[name] = new Proxy(owner[name], { apply: wrapper });
 }
+
+const ownListeners = [];
+
+/** Ahead of the page's handlers. `document.open` erases all listeners, so `stand` adds them again. */
+function listen(type, handler) {
+  ownListeners.push([type, handler]);
+  window.addEventListener(type, handler, true);
+}
+
+const shadowRoots = new WeakMap(); // by host, closed ones too
+const styledRoots = new Set([new WeakRef(document)]);
+const listeners = new WeakSet(); // elements with a mouse handler of their own
 
 wrap(Element.prototype, "attachShadow", (attach, host, args) => {
   const root = attach.apply(host, args);
@@ -41,119 +56,4 @@ function seedChance(seed) {
     return array;
   };
   crypto.randomUUID = () => "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, () => (next() % 16).toString(16));
-}
-
-function followVirtualTime() {
-  const now = Date.now;
-  const start = now();
-  // The browser's own readings carry deliberate jitter, and an input event's is real time.
-  const elapsed = () => now() - start;
-  performance.now = elapsed;
-  const stamps = new WeakMap();
-  Object.defineProperty(Event.prototype, "timeStamp", {
-    get() {
-      if (!stamps.has(this)) stamps.set(this, elapsed());
-      return stamps.get(this);
-    },
-  });
-  // Frames are drawn only on demand, so scripted animations run on timers instead.
-  window.requestAnimationFrame = (callback) => later(() => callback(elapsed()), 16 - (elapsed() % 16));
-  window.requestIdleCallback = (callback) => later(() => callback({ didTimeout: true, timeRemaining: () => 0 }), 1);
-  window.cancelAnimationFrame = window.cancelIdleCallback = (id) => cancel(id);
-  window.webkitRequestAnimationFrame = window.requestAnimationFrame;
-}
-
-let busyUntil = 0; // in real time: when the page's short timers will have fired
-
-function followRealTime() {
-  const expect = (delay) => {
-    if (!(delay > 500)) busyUntil = Math.max(busyUntil, performance.now() + (Number(delay) || 0) + 20);
-  };
-  wrap(window, "setTimeout", (set, _, args) => (expect(args[1]), set.apply(window, args)));
-  wrap(window, "requestAnimationFrame", (request, _, args) => (expect(30), request.apply(window, args)));
-  new MutationObserver(() => expect(50)).observe(document, { subtree: true, childList: true, attributes: true });
-}
-
-function shiftClock(offset) {
-  const now = Date.now;
-  Date.now = () => now() + offset;
-  window.Date = new Proxy(Date, {
-    construct: (date, args, kind) => Reflect.construct(date, args.length ? args : [Date.now()], kind),
-  });
-}
-
-if (settings.isVirtual) followVirtualTime();
-else followRealTime();
-if (settings.clockOffset) shiftClock(settings.clockOffset);
-
-const steadyCaret = new CSSStyleSheet();
-steadyCaret.replaceSync(
-  CSS.supports("caret-animation: manual") ? "* { caret-animation: manual !important }" : "* { caret-color: transparent !important }",
-);
-
-/** Ends animations and holds those that never end. */
-function stand() {
-  if (!document.adoptedStyleSheets.includes(steadyCaret)) document.adoptedStyleSheets.push(steadyCaret);
-  for (const reference of styledRoots) {
-    const root = reference.deref();
-    if (!root) styledRoots.delete(reference);
-    for (const animation of root?.getAnimations() ?? []) {
-      if (animation.playState !== "running" || !(animation.timeline instanceof DocumentTimeline)) continue;
-      try {
-        animation.finish();
-      } catch {
-        animation.pause();
-        animation.currentTime = 0;
-      }
-    }
-  }
-  document.documentElement?.getBoundingClientRect(); // layout is what asks for fonts and background images
-}
-
-// The browser has one clipboard for all its contexts, so each episode keeps its own.
-const clipboard = { text: "", isNew: false };
-
-function copy(text) {
-  Object.assign(clipboard, { text: String(text).slice(0, 100000), isNew: true });
-}
-
-/** Takes the episode's text unless this frame has newer, and returns what is then on the clipboard. */
-function shareClipboard(text) {
-  if (!clipboard.isNew) clipboard.text = text;
-  clipboard.isNew = false;
-  return clipboard.text;
-}
-
-for (const type of ["copy", "cut"]) {
-  const onCopy = (event) => {
-    const isSecret = focused()?.type === "password";
-    const text = focused()?.value?.slice?.(focused().selectionStart ?? 0, focused().selectionEnd ?? 0) || String(getSelection());
-    if (text && !isSecret) copy(text);
-    wrap(event.clipboardData, "setData", (set, data, args) => {
-      if (/^text(\/plain)?$/i.test(args[0])) copy(args[1]);
-      return set.apply(data, args);
-    });
-  };
-  window.addEventListener(type, onCopy, true);
-}
-
-window.addEventListener(
-  "paste",
-  (event) => {
-    if (!event.isTrusted) return;
-    event.preventDefault();
-    event.stopImmediatePropagation();
-    const clipboardData = new DataTransfer();
-    clipboardData.setData("text/plain", clipboard.text);
-    const own = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
-    if (clipboard.text && (focused() ?? event.target).dispatchEvent(own)) {
-      document.execCommand("insertText", false, clipboard.text);
-    }
-  },
-  true,
-);
-
-if (navigator.clipboard) {
-  navigator.clipboard.writeText = async (text) => copy(text);
-  navigator.clipboard.readText = async () => clipboard.text;
 }
