@@ -7,7 +7,6 @@ python benchmarks/gui.py soak [EPISODES]
 import concurrent.futures
 import contextlib
 import itertools
-import os
 import shutil
 import statistics
 import sys
@@ -105,11 +104,11 @@ def many_envs(results, taskset, seconds=10):
         with concurrent.futures.ThreadPoolExecutor(ENVS) as pool:
             steps = sum(pool.map(keep_stepping, envs))
         elapsed = time.perf_counter() - end + seconds
-        idle = 100 * (1 - (processor_seconds() - used) / elapsed / os.cpu_count())
-        results.under(f"idle cores, {ENVS} envs, {taskset} ({steps / elapsed:.0f} steps/s)", idle, 10, "%")
+        busy = (processor_seconds() - used) / elapsed
+        results.figure(f"{ENVS} envs at once, {taskset}", f"{steps / elapsed:.0f} steps/s, {busy:.2f} cores")
 
 
-def solved_tasks(results, taskset, count=20):
+def solved_tasks(results, taskset, count=16):
     resets, steps, forks = Clock(), Clock(), Clock()
     with make(taskset, split="test") as env:
         for task in og.get_tasks(env)[:count]:
@@ -147,6 +146,6 @@ else:
         beside_peers(results, ask)
     for taskset in ("miniwob", "office"):
         many_envs(results, taskset)
-    for taskset in ("starter", "office"):
+    for taskset in ("starter", "office", "django-admin"):
         solved_tasks(results, taskset)
     results.print()

@@ -1,5 +1,6 @@
 """BrowserGym's and miniwob's side of gui.py. It runs in an environment of their own."""
 
+import logging
 import os
 import sys
 import time
@@ -14,6 +15,7 @@ from miniwob.action import ActionTypes
 from peer import serve
 from playwright.sync_api import BrowserType
 
+logging.disable(logging.WARNING)
 BROWSER, DRIVER = sys.argv[1:]
 os.environ |= {
     "MINIWOB_URL": (Path(miniwob.__file__).parent / "html/miniwob").as_uri() + "/",

@@ -72,6 +72,9 @@ class Results:
         cells = (beside[0], _ms(beside[1]), f"{ours / beside[1]:.2f}× the time") if beside else ()
         self._table.add_row(what, _ms(ours), *cells)
 
+    def figure(self, what: str, ours: str) -> None:
+        self._table.add_row(what, ours)
+
     def _add(self, *cells: str, met: bool) -> None:
         self._table.add_row(*cells[:-1], f"{cells[-1]}, {'met' if met else 'missed'}")
 

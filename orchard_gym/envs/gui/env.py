@@ -110,13 +110,12 @@ class GUIEnv(ToolEnv):
             int(self.np_random.integers(2**31)),
             with_tree=self._options.page_text == "tree",
         )
-        browser = chromium.acquire(self)
         try:
-            self._visit = Visit(recipe, browser)
-        except Fault:
-            if not browser.lost:
+            self._visit = Visit(recipe, chromium.acquire(self))
+        except Fault as fault:
+            if fault.code != "browser_lost":
                 raise
-            self._visit = Visit(recipe, chromium.acquire(self))  # it had died just before
+            self._visit = Visit(recipe, chromium.acquire(self))  # it may have died before this episode
 
     def verify(self, task: Task) -> Verdict:
         return self._running.verdict()

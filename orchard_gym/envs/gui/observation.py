@@ -1,7 +1,6 @@
 """What the browser shows, as an image, as text and as `info["elements"]`."""
 
 import functools
-import io
 import json
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from orchard_gym.envs.gui import png
 from orchard_gym.envs.gui.browser.session import Sight
 from orchard_gym.envs.gui.browser.view import Node, walk, whole_box
 from orchard_gym.envs.gui.formats import Screen
@@ -25,10 +25,12 @@ def elements_of(sight: Sight) -> list[dict[str, Any]]:
 
 
 def image_of(sight: Sight, screen: Screen, *, marks: bool) -> NDArray[np.uint8]:
-    image: Image.Image = Image.open(io.BytesIO(sight.png), formats=["PNG"])
-    image = image if image.mode == "RGB" else image.convert("RGB")
-    if image.size != (screen.width, screen.height):  # a script can resize a window that it opened
-        image = image.crop((0, 0, screen.width, screen.height))
+    pixels = png.decode(sight.png)
+    if not marks and pixels.shape[:2] == (screen.height, screen.width):
+        return pixels
+    image = Image.fromarray(pixels).crop(
+        (0, 0, screen.width, screen.height)
+    )  # a script may resize its window
     if marks:
         _mark(image, elements_of(sight))
     return np.array(image)

@@ -1,11 +1,13 @@
 import asyncio
 import concurrent.futures
+import contextlib
 import gc
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,12 +16,20 @@ import pytest
 
 import orchard_gym as og
 from orchard_gym.envs.gui.browser import chromium, locate, watchdog
+from orchard_gym.envs.gui.browser.contexts import Contexts
 from tests.conftest import unavailable
 from tests.envs.gui.driver import Driver
 from tests.helpers import wait_until
 
 BUTTON = '<button onclick="this.textContent = Math.random(); solved = true">Go</button>'
 CLICK = og.call("click", point_2d=[15, 15])
+
+
+@pytest.fixture
+def no_spare(monkeypatch):
+    """So that the one new process is the new page's."""
+    monkeypatch.setattr(Contexts, "start_spare", lambda self: None)
+    chromium._stop()
 
 
 def processes(page, kind):
@@ -81,7 +91,7 @@ def test_a_crash_is_a_fault_of_the_episodes_that_it_held_only(visit):
         assert page.reward == 1
 
 
-def test_a_page_whose_process_is_killed_is_a_fault(visit):
+def test_a_page_whose_process_is_killed_is_a_fault(visit, no_spare):
     other = visit(BUTTON)
     before = processes(other, "renderer")
     page = visit(BUTTON)
@@ -89,6 +99,28 @@ def test_a_page_whose_process_is_killed_is_a_fault(visit):
     page.step(CLICK)
     assert page.info["fault"] == "browser_lost"
     assert other.step(CLICK) == "Clicked."
+
+
+def test_the_context_that_was_started_ahead_may_be_lost_too(visit):
+    page = visit(BUTTON)
+    wait_until(lambda: len(processes(page, "renderer")) > 1)
+    for pid in processes(page, "renderer"):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    assert Driver(page.env).step(CLICK) == "Clicked."
+
+
+def test_a_busy_neighbour_fails_nobody(visit, serve, monkeypatch):
+    monkeypatch.setattr(watchdog, "HANG_CPU_SECONDS", 0.5)
+    busy = "<script>setInterval(() => { for (let n = 0; n < 3e7; n++); }, 1)</script>"
+    slow = {"/": "<a href=/next>Next</a>", "/next": "<link rel=stylesheet href=/css><button>Here</button>"}
+    server = serve(slow | {"/busy": busy, "/css": lambda reply: time.sleep(8) or (200, "")})
+    visit(row={"url": f"{server.url}/busy", "live": True})
+    for page in (visit(row={"url": server.url, "live": live}) for live in (True, False)):
+        page.click("Next")
+        assert (page.terminated, page.truncated) == (False, False)
+        page.do("wait", seconds=1)
+        assert page.names == ["Here"]
 
 
 def test_a_frozen_browser_is_replaced(visit, monkeypatch):
@@ -108,7 +140,7 @@ def test_a_frozen_browser_is_replaced(visit, monkeypatch):
         "new ResizeObserver(() => { for (;;); }).observe(this)",  # inside a frame, which the others wait for
     ],
 )
-def test_a_page_that_hangs_fails_its_own_episode_only(visit, monkeypatch, script):
+def test_a_page_that_hangs_fails_its_own_episode_only(visit, no_spare, monkeypatch, script):
     monkeypatch.setattr(watchdog, "HANG_CPU_SECONDS", 1)
     other = visit(BUTTON)
     before = processes(other, "renderer")
@@ -138,7 +170,7 @@ def test_a_page_that_opens_tabs_without_end(visit):
     assert "At most 16" in page.do("new_tab")
 
 
-def test_contexts_are_given_back_also_by_an_env_that_is_dropped(visit, task_file):
+def test_contexts_are_given_back_also_by_an_env_that_is_dropped(visit, no_spare, task_file):
     page = visit()
     before = processes(page, "renderer")
     dropped = gym.make("Orchard/GUI-v0", taskset=task_file())

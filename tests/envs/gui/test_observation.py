@@ -1,8 +1,13 @@
+import io
+
 import gymnasium as gym
 import numpy as np
 import pytest
+from PIL import Image
 
 import orchard_gym as og
+from orchard_gym.core.messages import encode_png
+from orchard_gym.envs.gui import png
 
 
 def test_the_first_observation(task_file):
@@ -19,6 +24,15 @@ def test_the_first_observation(task_file):
         ]
         assert [set(element) for element in info["elements"]] == [{"id", "role", "name", "box"}]
         assert og.to_messages(obs, info)[0]["content"][1]["type"] == "image_url"
+
+
+def test_screenshots_decode_as_pillow_decodes_them(visit):
+    page = visit(
+        "<body style='height: 100vh; background: conic-gradient(red, blue, lime)'>Text", viewport=(301, 157)
+    )
+    expected = Image.open(io.BytesIO(page.env.unwrapped._visit.sight.png)).convert("RGB")
+    assert np.array_equal(page.obs["image"], expected)
+    assert np.array_equal(png.decode(encode_png(page.obs["image"])), expected)
 
 
 def test_roles_and_names(visit):

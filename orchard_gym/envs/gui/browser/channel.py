@@ -51,6 +51,7 @@ class Channel:
         for number, (owner, then) in list(self._waiting.items()):
             if owner == session:
                 del self._waiting[number]
+                self.chromium.frames.end(number)
                 then({"error": {"message": "The tab has closed."}})
 
     def drain(self) -> None:

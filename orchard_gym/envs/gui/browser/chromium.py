@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -18,11 +19,13 @@ from typing import Any
 from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.envs.gui.browser.flags import FLAGS
+from orchard_gym.envs.gui.browser.frame_queue import FrameQueue
 from orchard_gym.envs.gui.browser.locate import HOW_TO_INSTALL, find_browser
 
 Message = dict[str, Any]
 Mailbox = queue.SimpleQueue[Message | None]  # `None`: the browser is gone
 
+FRAME = "HeadlessExperimental.beginFrame"
 _START_SECONDS = 60
 
 
@@ -31,7 +34,7 @@ class Chromium:
 
     Attributes:
         lost: Why it can no longer be used, once that is so.
-        frame_lock: Frames that are drawn at the same time wait for each other for ever.
+        spare: A context whose tab has started ahead, by the options that it was made with.
         abandoned: The contexts of envs that were dropped without `close`.
     """
 
@@ -39,7 +42,8 @@ class Chromium:
         self.program = program
         self.lost = ""
         self.has_frame_control = False
-        self.frame_lock = threading.Lock()
+        self.frames = FrameQueue()
+        self.spare: dict[str, str] = {}
         self.routes: dict[str | int, Mailbox] = {}  # by context, target, session or command
         self.abandoned: list[str] = []
         self._ids = itertools.count(1)
@@ -71,10 +75,18 @@ class Chromium:
         )
         if mailbox is not None:
             self.routes[number] = mailbox
-        if not self.lost:
-            with self._send_lock, contextlib.suppress(OSError):  # the reader reports it
-                self._socket.sendall(json.dumps(command).encode() + b"\0")
+        if self.lost:
+            return number
+        write = functools.partial(self._write, json.dumps(command).encode() + b"\0")
+        if method == FRAME:
+            self.frames.add(number, write)
+        else:
+            write()
         return number
+
+    def _write(self, data: bytes) -> None:
+        with self._send_lock, contextlib.suppress(OSError):  # the reader reports it
+            self._socket.sendall(data)
 
     def check(self) -> None:
         if self.lost:
@@ -82,10 +94,12 @@ class Chromium:
 
     def dispose(self, context: str) -> None:
         mailbox = self.routes.get(context)
-        for key, owner in self.routes.copy().items():
+        self.send(None, "Target.disposeBrowserContext", {"browserContextId": context})
+        for key, owner in reversed(self.routes.copy().items()):
             if owner is mailbox:
                 self.routes.pop(key, None)
-        self.send(None, "Target.disposeBrowserContext", {"browserContextId": context})
+                if isinstance(key, int) and not self.lost:
+                    self.frames.end(key)
 
     def kill(self, reason: str) -> None:
         self.lost = self.lost or reason
@@ -121,7 +135,7 @@ class Chromium:
         # A full Chromium lacks the command, and on macOS such a tab cannot be made.
         if target := ask("Target.createTarget", url="about:blank", enableBeginFrameControl=True):
             attached = ask("Target.attachToTarget", flatten=True, **target) or {}
-            self.has_frame_control = ask("HeadlessExperimental.beginFrame", attached["sessionId"]) is not None
+            self.has_frame_control = ask(FRAME, attached["sessionId"]) is not None
             if self.has_frame_control:  # a full Chromium exits with its last tab
                 ask("Target.closeTarget", **target)
         pages = [{"type": "page"}]
@@ -150,6 +164,7 @@ class Chromium:
     def _deliver(self, message: Message) -> None:
         params = message.get("params", {})
         if "id" in message:
+            self.frames.end(message["id"])
             mailbox = self.routes.pop(message["id"], None)
         elif message["method"] == "Target.attachedToTarget":
             if mailbox := self.routes.get(params["targetInfo"].get("browserContextId")):

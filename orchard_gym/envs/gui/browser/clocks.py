@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from orchard_gym.envs.gui.browser.channel import Channel, CommandFailed
-from orchard_gym.envs.gui.browser.chromium import Message
+from orchard_gym.envs.gui.browser.chromium import FRAME, Message
 from orchard_gym.envs.gui.browser.network import Network
 from orchard_gym.envs.gui.browser.tab import Tab
 from orchard_gym.envs.gui.steps import ScriptError
@@ -137,12 +137,11 @@ class VirtualClock:
     def _begin_frame(self, tab: Tab, **params: object) -> Message:
         self._channel.wait(lambda: tab.is_closed or (tab in self._bases and not tab.is_loading))
         self._frame_time = max(self._bases.get(tab, 0) + self._elapsed, self._frame_time + 0.01)
-        with self._channel.chromium.frame_lock:
-            self.is_drawing = True
-            try:
-                return tab.call("HeadlessExperimental.beginFrame", frameTimeTicks=self._frame_time, **params)
-            finally:
-                self.is_drawing = False
+        self.is_drawing = True
+        try:
+            return tab.call(FRAME, frameTimeTicks=self._frame_time, **params)
+        finally:
+            self.is_drawing = False
 
 
 class RealClock:

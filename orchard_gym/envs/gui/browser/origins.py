@@ -96,7 +96,7 @@ class Origins:
             return {}
         rules = [
             f"{each}://{f'[{host}]' if ':' in host else host}:{port}"
-            for scheme, host, port in self._named
+            for scheme, host, port in sorted(self.servers)
             for each in (scheme, scheme.replace("http", "ws"))
         ]
         return {

@@ -43,7 +43,7 @@ class Browser:
         return self.dialog.window if self.dialog else self.window
 
     def open(self, url: str) -> Tab:
-        tab = self.window.open_tab()
+        tab = self.window.active
 
         def go() -> None:
             if problem := self.window.navigate(url):

@@ -65,6 +65,7 @@ class Tab:
         self.next_id = 1
         self.is_closed = False
         self.is_loading = False
+        self.holds_frames = False
         self.is_new = True
         self.is_empty = False
         self.drag: Message | None = None
@@ -121,7 +122,9 @@ class Tab:
         )
 
     def release_frames(self) -> None:
-        self.tell("Runtime.releaseObjectGroup", objectGroup=_GROUP)
+        if self.holds_frames:
+            self.holds_frames = False
+            self.tell("Runtime.releaseObjectGroup", objectGroup=_GROUP)
 
 
 @dataclass(frozen=True)
@@ -143,6 +146,7 @@ class Frame:
         return answer
 
     def child(self, number: int) -> "Frame":
+        self.tab.holds_frames = True
         owner = self._run(f"{_KEY}.frames[{number}]")["objectId"]
         node = self.tab.run("DOM.describeNode", objectId=owner, depth=0)["node"]
         if "contentDocument" not in node:

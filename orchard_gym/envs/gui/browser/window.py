@@ -11,6 +11,7 @@ from orchard_gym.core.errors import EpisodeFailed, Fault
 from orchard_gym.envs.gui.browser.channel import Channel, CommandFailed
 from orchard_gym.envs.gui.browser.chromium import Chromium, Message
 from orchard_gym.envs.gui.browser.clocks import RealClock, VirtualClock
+from orchard_gym.envs.gui.browser.contexts import Contexts
 from orchard_gym.envs.gui.browser.keyboard import Keyboard
 from orchard_gym.envs.gui.browser.mouse import Mouse
 from orchard_gym.envs.gui.browser.network import Network
@@ -74,11 +75,18 @@ class Window:
         self._dismissed = 0
         self._watchdog = Watchdog(channel)
         self._context = ""
-        made = channel.call("Target.createBrowserContext", **settings.origins.proxy())
-        self._context = made["browserContextId"]
-        chromium.routes[self._context] = channel.mailbox
+        width, height = settings.viewport
+        tab = {"width": width, "height": height} | (
+            {} if self.runs_by_itself else {"enableBeginFrameControl": True}
+        )
+        self.contexts = Contexts(channel, settings.origins.proxy(), tab)
+        self._context = self.contexts.take()
         self._if_dropped = weakref.finalize(self, chromium.abandoned.append, self._context)
-        channel.tell("Browser.setDownloadBehavior", behavior="deny", browserContextId=self._context)
+        try:
+            self._await_tab([])
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def active(self) -> Tab:
@@ -90,19 +98,13 @@ class Window:
         return isinstance(self.clock, RealClock)
 
     def open_tab(self) -> Tab:
-        width, height = self.settings.viewport
-        options = {} if self.runs_by_itself else {"enableBeginFrameControl": True}
-        target = self.channel.call(
-            "Target.createTarget",
-            url=BLANK,
-            browserContextId=self._context,
-            newWindow=True,
-            width=width,
-            height=height,
-            **options,
-        )["targetId"]
-        self.channel.wait(lambda: any(tab.target == target for tab in self.tabs))
-        tab = next(tab for tab in self.tabs if tab.target == target)
+        known = list(self.tabs)
+        self.contexts.add_tab(self._context)
+        return self._await_tab(known)
+
+    def _await_tab(self, known: list[Tab]) -> Tab:
+        self.channel.wait(lambda: self.tabs and self.tabs[-1] not in known)
+        tab = self.tabs[-1]
         tab.call("Page.getFrameTree")  # a page that it loaded before it was set up would go unreported
         tab.is_new = False
         return tab
