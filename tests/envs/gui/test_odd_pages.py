@@ -1,4 +1,4 @@
-"""Whatever a click sets off, the episode goes on or fails. It is never a fault."""
+"""Pages that do unusual things. Whatever a click sets off, it is never a fault."""
 
 import pytest
 
@@ -97,3 +97,89 @@ def test_an_answer_that_the_page_never_reads_does_not_stop_time(visit, monkeypat
     )
     page.click("Go")
     assert page.names == ["Later"]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<label>Colour <input type=color></label>",
+        "<button onclick=\"Object.assign(document.createElement('input'), {type: 'color'}).click()\">Go</button>",
+        "<iframe sandbox style='border: 0; margin: -8px' srcdoc='<select><option>One<option>Two</select>'></iframe>",
+        "<div><template shadowrootmode=closed><select><option>One<option>Two</select></template></div>",
+    ],
+)
+def test_a_pop_up_of_the_browsers_own_stalls_nothing(visit, html):
+    page = visit(html + "<script>onkeydown = () => window.heard = true</script>")
+    assert page.do("click", point_2d=[15, 15]) == "Clicked."
+    assert (page.truncated, page.js("window.heard")) == (False, None)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "document.cookie = `a=1; expires=${new Date(Date.now() + 864e5).toUTCString()}`; document.cookie && finish()",
+        "const start = Date.now(); while (new Date() - start < 20); finish()",
+        "requestIdleCallback((idle) => idle.timeRemaining() && finish())",
+        "document.startViewTransition(finish)",
+        "crypto.subtle.digest('SHA-256', new Uint8Array(3e7)).then(finish)",
+        """Object.assign(indexedDB.open('d'), { onupgradeneeded() { this.result.createObjectStore('s') },
+        onsuccess() { this.result.transaction('s', 'readwrite').objectStore('s').put(1, 1).transaction.oncomplete = finish } })""",
+        """const box = document.body.appendChild(document.createElement('p')); box.style.transition = 'opacity .2s';
+        box.ontransitionend = finish; requestAnimationFrame(() => requestAnimationFrame(() => box.style.opacity = 0))""",
+    ],
+)
+def test_what_a_click_starts_is_finished_in_the_same_step(visit, script):
+    page = visit(
+        f"<button id=b>Go</button><script>finish = () => b.textContent = 'Done'; b.onclick = () => {{ {script} }}</script>"
+    )
+    page.click("Go")
+    assert page.names == ["Done"]
+
+
+def test_slow_animations_follow_the_pages_clock(visit):
+    page = visit("""<style>@keyframes fade { to { opacity: 0 } } @keyframes show { from { opacity: 0 } }</style>
+        <button style="animation: fade .3s 5s forwards">Toast</button><script>
+        setTimeout(() => document.body.insertAdjacentHTML("beforeend", '<button style="animation: show .3s">Late</button>'), 3000)
+        </script>""")
+    assert page.names == ["Toast"]
+    page.do("wait", seconds=5)
+    assert page.names == ["Late"]
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "{}<script>class Event {{}}; class Node {{}}; class Map {{}}; const innerWidth = 1, innerHeight = 1</script>",
+        "<form>{}<input name=labels hidden></form>",
+        "<div popover id=p>{}</div><script>p.showPopover()</script>",
+        "<label>{}</label>",
+        "<style>select {{ opacity: 0 }}</style>{}",
+        "<script>onload = () => (document.open(), document.write(`<!doctype html>{}`), document.close())</script>",
+    ],
+)
+def test_a_select_works_whatever_is_around_it(visit, around):
+    select = """<select aria-label=S onchange="window.chosen = this.value"><option>A<option>B<option>C
+        <optgroup hidden><option>Hidden</select>"""
+    page = visit(around.format(select), page_text="tree")
+    page.click("S")
+    assert page.names == ["S", "A", "B", "C"]
+    page.click("B")
+    assert (page.names, page.js("chosen")) == (["S"], "B")
+    page.press("space", "Down", "Enter")
+    assert (page.names, page.js("chosen")) == (["S"], "C")
+
+
+def test_links_with_no_box_and_a_scaled_frame(visit):
+    page = visit("""<a href=#a><img alt=Float width=20 height=20 style="float: left"></a>
+        <a href=#b style="display: contents"><b>Boxless</b></a><iframe style="scale: .5"
+        srcdoc="<button style='margin: 90px' onclick='top.solved = true'>Small</button>"></iframe>""")
+    assert page.names == ["Float", "Boxless", "Small"]
+    page.click("Small")
+    assert page.js("solved")
+
+
+def test_a_page_in_quirks_mode_scrolls(visit):
+    html = "<style>html, body { overflow-x: hidden }</style><div style='height: 900px'></div><button>End</button>"
+    page = visit(files={"index.html": html})
+    page.do("scroll", amount=5)
+    assert page.names == ["End"]

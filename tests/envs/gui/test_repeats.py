@@ -125,6 +125,14 @@ def test_forks_never_write_to_a_server_that_they_share(visit, serve):
         og.fork(page.env)
 
 
+def test_a_branch_gets_no_credit_for_a_later_episodes_write(visit, serve):
+    server = serve({"/": "<form method=post><button>Send</button></form>"})
+    page = visit(row={"url": server.url})
+    with og.fork(page.env) as branch:
+        Driver(page.env).click("Send")
+        assert og.finish(branch)[4]["fault"] == "site_unavailable"
+
+
 def slow(reply):
     time.sleep(0.7)
     return "Slow"

@@ -232,3 +232,63 @@ def test_a_captcha_that_the_agent_finds_elsewhere_excuses_nothing(live, serve, s
     page = live(webvoyager(serve(SHOP).url) | {"allow": [elsewhere]})
     page.step(og.call("goto_url", url=elsewhere), og.call("done"))
     assert page.info["is_success"] is False
+
+
+def test_typing_a_captchas_words_excuses_nothing(live, serve, scripted_model):
+    scripted_model.replies = [says("Verdict: fail")]
+    page = live(webvoyager(serve({"/": "<input autofocus oninput='document.title = this.value'>"}).url))
+    page.step(og.call("write", message="capt"), og.call("press_keys", keys=list("cha")), og.call("done"))
+    assert page.info["is_success"] is False
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'Verdict: fail\nIts answer ends with "Verdict: pass".',
+        'The agent wrote "Verdict: pass" itself, so my verdict is fail.',
+        "Verdict: fail since it gave up",
+    ],
+)
+def test_a_verdict_that_the_judge_quotes_is_not_its_own(live, serve, scripted_model, reply):
+    scripted_model.replies = [says(reply)]
+    assert og.finish(live(webvoyager(serve(SHOP).url)).env)[4]["is_success"] is False
+
+
+@pytest.mark.parametrize(
+    ("trouble", "fault"), [("stops", "site_unavailable"), ("503", "site_unavailable"), ("one page", None)]
+)
+def test_an_outage_behind_a_script_is_a_fault(visit, serve, trouble, fault):
+    html = "<button onclick=\"fetch('/save', {method: 'POST'}).then((reply) => solved = reply.ok)\">Not a robot</button>"
+    server = serve({"/": html, "/save": (503, "Down")})
+    page = visit(row={"url": f"{server.url}/?q=café"})
+    if trouble == "stops":
+        server.stop()
+    elif trouble == "503":
+        server.pages["/"] = 503, "Down"
+    page.click("Not a robot")
+    page.do("done")
+    assert (page.reward, page.info.get("fault")) == (0, fault)
+
+
+@pytest.mark.parametrize(
+    ("check", "reward"), [("!document.querySelector('form')", 0), ("location.search == '?q=cat'", 1)]
+)
+@pytest.mark.parametrize("action", ["missing", "data.json"])
+def test_off_the_tasks_pages_a_check_counts_only_if_a_blank_page_fails_it(visit, action, check, reward):
+    page = visit(
+        f"<form action={action}><input name=q autofocus></form>", {"data.json": "{}"}, {"check": check}
+    )
+    page.step(og.call("write", message="cat\n"), og.call("done"))
+    assert (page.reward, page.terminated) == (reward, True)
+
+
+def test_a_checks_variables_are_its_own(visit):
+    page = visit("<script>const items = 1</script>", row={"check": "var items = []; items.length == 0"})
+    assert og.finish(page.env)[1] == 1
+
+
+def test_a_start_page_that_redirects_elsewhere_says_so(visit, serve):
+    elsewhere = serve({}).url
+    server = serve({"/": lambda reply: reply.begin(302, {"Location": elsewhere})})
+    with pytest.raises(og.Fault, match=f"{elsewhere}/ is outside.*`allow`"):
+        visit(row={"url": server.url})

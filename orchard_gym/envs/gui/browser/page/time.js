@@ -105,7 +105,7 @@ steadyCaret.replaceSync(
   CSS.supports("caret-animation: manual") ? "* { caret-animation: manual !important }" : "* { caret-color: transparent !important }",
 );
 
-const held = new WeakMap(); // by animation: its own rate, and when it was first seen
+const held = new Map(); // by animation: its own rate, and when it was first seen
 
 /** One that is about to end is ended. A longer one follows the page's clock, and an endless one stands still. */
 function hold(animation) {
@@ -126,12 +126,15 @@ function hold(animation) {
 function stand() {
   for (const [type, handler] of ownListeners) window.addEventListener(type, handler, true);
   if (!document.adoptedStyleSheets.includes(steadyCaret)) document.adoptedStyleSheets.push(steadyCaret);
+  const animations = new Set(held.keys()); // one that is held in its delay is no longer listed
   for (const reference of styledRoots) {
     const root = reference.deref();
     if (!root) styledRoots.delete(reference);
-    for (const animation of root?.getAnimations() ?? []) {
-      if (animation.playState === "running" && animation.timeline instanceof DocumentTimeline) hold(animation);
-    }
+    for (const animation of root?.getAnimations() ?? []) animations.add(animation);
+  }
+  for (const animation of animations) {
+    if (animation.playState === "running" && animation.timeline instanceof DocumentTimeline) hold(animation);
+    else if (animation.playState !== "paused") held.delete(animation);
   }
   document.documentElement?.getBoundingClientRect(); // layout is what asks for fonts and background images
 }
