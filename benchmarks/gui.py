@@ -134,7 +134,9 @@ def soak(episodes):
             env.reset(seed=number)
             assert "fault" not in env.step(og.oracle_action(env))[4]
             if number % (episodes // 10) == 0:
-                print(f"{number} episodes: {megabytes():.0f} MB, {len(family())} processes", flush=True)
+                # Without mapped files, whose share depends on what else is running.
+                own = sum(memory.rss - memory.shared for memory in (p.memory_info() for p in family()))
+                print(f"{number} episodes: {own / 1e6:.0f} MB, {len(family())} processes", flush=True)
 
 
 if sys.argv[1] == "soak":

@@ -97,6 +97,7 @@ class Browser:
     def close(self) -> None:
         self._close_dialog()
         self.window.close()
+        self._page_png = b""  # the rest holds cycles, and waits for the garbage collector
 
     def _look(self) -> Sight:
         window = self.window

@@ -36,7 +36,8 @@ def _source() -> str:
     return "".join((Path(__file__).parent / "page" / f"{name}.js").read_text("utf-8") for name in _FILES)
 
 
-def page_script(settings: Message) -> str:
+@functools.lru_cache(maxsize=2)
+def page_script(**settings: object) -> str:
     guard = "if (window[KEY]?.document === document) return;"
     return f"((KEY, settings) => {{ {guard}\n{_source()} }})({json.dumps(_KEY)}, {json.dumps(settings)})"
 

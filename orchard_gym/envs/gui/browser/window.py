@@ -68,7 +68,7 @@ class Window:
             if chromium.has_frame_control and settings.seed is not None
             else RealClock(channel, self.network, None if settings.seed is None else settings.start_time)
         )
-        self._script = page_script(self.clock.page_settings)
+        self._script = page_script(**self.clock.page_settings)
         self._seed, self.has_new_page = settings.seed, False
         self._recent: list[Tab] = []  # the last is the active one
         self._broken: Exception | None = None
