@@ -125,8 +125,10 @@ def test_doctor_says_what_works_and_what_to_do(tmp_path):
     report = as_json("doctor", env=no_engine)
     assert (report["ready"], report["checks"]["local"]["ok"]) == (True, True)
     assert "Install and start Docker" in report["checks"]["docker"]["detail"]
-    shown = lines(cli("doctor", env=no_engine | {"PATH": str(tmp_path)}), 1)
-    assert shown[-1] == "SWE tasks need `local` or `docker`."
+    assert report["checks"]["browser"]["ok"]
+    nothing = dict.fromkeys(("PATH", "PLAYWRIGHT_BROWSERS_PATH"), str(tmp_path))
+    shown = lines(cli("doctor", env=no_engine | nothing), 1)
+    assert shown[-2:] == ["SWE tasks need `local` or `docker`.", "GUI tasks need `browser`."]
     assert any(line.startswith("local missing") and "bubblewrap" in line for line in shown)
 
 

@@ -75,7 +75,9 @@ class Visit:
         self._pilot = None if solution is None else self.pilot_for(solution)
         self.sight: Sight = self.look()
         self._journal.clear()
-        self.browser.window.contexts.start_spare()
+        if not self.browser.dialog:
+            with self.browser.reading():
+                self.browser.window.contexts.start_spare()
 
     def pilot_for(self, script: Any) -> Pilot:
         return Pilot(script, self.browser, self.recipe.screen)

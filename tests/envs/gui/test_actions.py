@@ -282,6 +282,7 @@ def test_dialogs_show_and_are_answered(visit, when, call, actions, answer):
 
 
 def test_a_dialog_at_load_and_one_left_open_at_the_end(visit):
+    visit()  # so that the next page takes the context that was started ahead
     page = visit(
         "<script>alert('<i>Hello'); window.solved = true; for (let n = 0; n < 3; n++) alert(n)</script>"
     )
