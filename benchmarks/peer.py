@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +21,9 @@ def serve(trials):
 def started(python, script, *arguments):
     """Gives a function that takes a trial's name and arguments."""
     command = [python, Path(__file__).with_name(script), *arguments]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
 
         def ask(*trial):
             print(json.dumps(trial), file=process.stdin, flush=True)
@@ -31,4 +35,6 @@ def started(python, script, *arguments):
             yield ask
         finally:
             process.stdin.close()
-            process.stdout.read()
+            process.wait()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)  # miniwob's `close` leaves its browsers running
