@@ -36,12 +36,10 @@ _HOST_FIRST = re.compile(r"([\w-]+\.)+(?!html?\b|php\b)\w+(:\d+)?([/?#]|$)|local
 class Controls:
     """Attributes:
     view: What the agent last saw, for `element` to refer to.
-    response: What the agent gave to `done`.
     """
 
     def __init__(self, browser: Browser, screen: Screen) -> None:
         self.view = View()
-        self.response: str | None = None
         self._browser, self._screen = browser, screen
 
     @tool
@@ -181,7 +179,6 @@ class Controls:
     @tool
     def done(self, response: str = "") -> str:
         """Finish, and have the work checked. Give the answer as `response`, if the task asks for one."""
-        self.response = response
         return "Sent."
 
     @property

@@ -192,10 +192,7 @@ class GUIEnv(ToolEnv):
         """A file's points are pixels, whatever the agent's are. The pilot converts those that are tuples."""
 
         def marked(name: str, value: Any) -> Any:
-            is_point = isinstance(value, list) and [type(each) in (int, float) for each in value] == [
-                True,
-                True,
-            ]
+            is_point = isinstance(value, list) and len(value) == 2 and {*map(type, value)} <= {int, float}
             return tuple(value) if name.endswith("point_2d") and is_point else value
 
         return [

@@ -18,7 +18,7 @@ from orchard_gym.envs.gui.pilot import Pilot
 from orchard_gym.envs.gui.raw_controls import RawControls
 from orchard_gym.envs.gui.scene import Scene
 from orchard_gym.envs.gui.shared_server import SharedServer
-from orchard_gym.envs.gui.steps import ScriptError
+from orchard_gym.envs.gui.steps import Script, ScriptError
 
 _SETTLED = ("wait", "cursor_position")  # these need no time after them
 
@@ -44,6 +44,7 @@ class Visit:
         self.reply: str | None = None
         self._journal: list[tuple[str, tuple[Any, ...]]] = []
         self._is_sight_current = False
+        self._response = ""
         with contextlib.ExitStack() as undo:
             self.scene = scene = recipe.make_scene()
             undo.callback(scene.close)
@@ -53,7 +54,7 @@ class Visit:
                 (recipe.screen.width, recipe.screen.height),
                 origins,
                 scene.respond,
-                None if scene.is_live else recipe.seed % 2**31,
+                None if scene.is_live else recipe.seed,
                 scene.start_time,
                 self._server.before_write if origins.uses_network and not scene.is_live else None,
             )
@@ -79,7 +80,7 @@ class Visit:
             with self.browser.reading():
                 self.browser.window.contexts.start_spare()
 
-    def pilot_for(self, script: Any) -> Pilot:
+    def pilot_for(self, script: Script) -> Pilot:
         return Pilot(script, self.browser, self.recipe.screen)
 
     def run(self, name: str, arguments: dict[str, Any]) -> str:
@@ -116,11 +117,10 @@ class Visit:
         return " ".join([result, *notes])
 
     def _done(self, response: str) -> str:
-        result = self._controls.done(response)
         self.reply = self.scene.reply(self.page, response)
         self.is_over = self.reply is None
-        self._controls.response = response if self.is_over else None
-        return result
+        self._response = response if self.is_over else ""
+        return self._controls.done(response)
 
     def saw(self, call: Call) -> None:
         """A call as the agent wrote it, just before it runs."""
@@ -145,7 +145,7 @@ class Visit:
         self._server.check()
         self.browser.dismiss_dialogs()
         with self._server.reading():
-            return self.scene.verify(self.page, self._controls.response or "")
+            return self.scene.verify(self.page, self._response)
 
     def final_info(self) -> dict[str, Any]:
         try:

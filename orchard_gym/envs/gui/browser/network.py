@@ -27,9 +27,9 @@ _log = logging.getLogger("orchard_gym")
 class Network:
     """Attributes:
     pending: Requests to real servers that are worth waiting for, each with its tab and its start.
+    lingering: Those that are not, such as event streams and long polls.
     unreachable: The first server that a page needed and that could not be reached.
     has_failed: Whether a real server has answered with an error of its own, or hung up.
-    lingering: Those that are not, such as event streams and long polls.
 
     Args:
         before_write: Called before a request that may change a real server. It may raise.

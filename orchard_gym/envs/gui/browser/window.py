@@ -230,10 +230,9 @@ class Window:
                 is_leaving = params["type"] == "beforeunload"
                 if is_leaving or self.dialog or self.dismisses_dialogs or self.clock.is_drawing:
                     tab.tell("Page.handleJavaScriptDialog", accept=is_leaving)
-                    self._dismissed += not is_leaving
-                    self.notes += (
-                        [] if is_leaving else [f"A dialog was dismissed: {params['message'][:200]!r}."]
-                    )
+                    if not is_leaving:
+                        self._dismissed += 1
+                        self.notes.append(f"A dialog was dismissed: {params['message'][:200]!r}.")
                     if self._dismissed > _MAX_DISMISSED:
                         self._break(EpisodeFailed("The page opens dialogs without end."))
                 else:
