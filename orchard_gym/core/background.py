@@ -1,12 +1,17 @@
 """An event loop on a thread of its own, for async code that a sync `step` has to wait for."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import inspect
+import math
 import os
 import threading
+import time
 from collections.abc import Awaitable
 from typing import Any
+
+from orchard_gym.core.interrupting import OutOfTime
 
 # By process id, since a forked child has no threads, and by the loop that waits for this one: an
 # async tool that steps another env would otherwise wait for itself.
@@ -33,12 +38,20 @@ def _loop() -> asyncio.AbstractEventLoop:
     return _loops[key]
 
 
-def resolve(value: Any) -> Any:
-    """The value itself, or its result if it is awaitable. Works inside a running loop, as in Jupyter."""
+def resolve(value: Any, deadline: float = math.inf) -> Any:
+    """The value itself, or its result if it is awaitable. Works inside a running loop, as in Jupyter.
+
+    At the deadline, by `time.monotonic`, it is cancelled, and `OutOfTime` is raised.
+    """
     if isinstance(value, (str, dict, list)) or not inspect.isawaitable(value):
         return value
 
     async def wait(awaitable: Awaitable[Any]) -> Any:
         return await awaitable
 
-    return asyncio.run_coroutine_threadsafe(wait(value), _loop()).result()
+    future = asyncio.run_coroutine_threadsafe(wait(value), _loop())
+    if deadline != math.inf:
+        concurrent.futures.wait([future], min(deadline - time.monotonic(), threading.TIMEOUT_MAX))
+        if future.cancel():
+            raise OutOfTime
+    return future.result()

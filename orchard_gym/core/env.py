@@ -4,6 +4,7 @@ import copy
 import functools
 import json
 import logging
+import math
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -16,14 +17,16 @@ from orchard_gym.core import seam, terminal
 from orchard_gym.core.acting import MAX_ACTION, Acting
 from orchard_gym.core.background import resolve
 from orchard_gym.core.calls import Call
+from orchard_gym.core.capabilities import Talk, Trouble
 from orchard_gym.core.episode import Episode, fault_info, final_info, final_reward
 from orchard_gym.core.errors import EpisodeFailed, Fault, InputError, describe
 from orchard_gym.core.messages import Message
-from orchard_gym.core.seam import Info, Limit, Observation, ToolWrapper
+from orchard_gym.core.seam import Hooks, Info, Limit, Observation
 from orchard_gym.core.spaces import Unicode
 from orchard_gym.core.task_files import load_taskset
 from orchard_gym.core.tasks import ALL, SPLITS, Task, Taskset, TaskView, Verdict
 from orchard_gym.core.tools import BadCall, Tool, tool, tools_of
+from orchard_gym.core.trouble import ServiceTrouble
 
 # Actions, or a function that works each out as the episode goes.
 Attempt = Sequence[Any] | Callable[[], Iterator[str]]
@@ -52,6 +55,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
     system_prompt = "Use the tools to do the user's task."
 
     _text_repeats: ClassVar[bool] = True  # or only the outcome does, as where programs print timings
+    _talk = Talk()
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -94,7 +98,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         self._max_steps = max_steps
         self._score_at_limit = score_at_limit
         self._episode_seeds: np.random.Generator | None = None
-        self._episode: Episode | None = None
+        self._episode = None
 
     # What a subclass writes. Each may be async.
 
@@ -161,6 +165,17 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
     def _fetch(self, task: Task) -> None:
         """Put all that the task needs into the cache."""
 
+    def _only_reads(self, call: Call) -> bool:
+        """Whether it leaves the world as it is, and takes no time to speak of."""
+        return (tool := self._tools().get(call.name)) is not None and tool.read_only
+
+    def _trouble(self) -> Trouble:
+        return ServiceTrouble(self)
+
+    def _take_delay(self, calls: int) -> bool:
+        """Whether noise may hold the agent up for this many more calls now. If so, they are counted."""
+        return True
+
     # Gymnasium's API.
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
@@ -193,8 +208,13 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
             episode.solution_left = self._read_actions(task, solution)
         episode.over = False
         hooks = seam.active_hooks(self)
-        seam.start_hooks(hooks, seed)
-        return self._tell(episode, hooks, self._opening(task), {})
+        hooks.start(seed)
+        messages = self._opening(task)
+        for wrapper in hooks.wrappers:
+            wrapper._on_opening(messages)
+        for hook in hooks.on_messages:
+            messages = hook(messages)
+        return self._tell(episode, hooks, messages, {})
 
     def step(self, action: str) -> tuple[Observation, float, bool, bool, Info]:
         episode = self._running_episode()
@@ -204,7 +224,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
                 "or pass an assistant message as JSON."
             )
         hooks = seam.active_hooks(self)
-        episode.format_error = False
+        episode.format_error, episode.deadline = False, math.inf
         messages: list[Message] = []
         reward, terminated, truncated, info = 0.0, False, False, {}
         try:
@@ -216,11 +236,13 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
                     episode.transcript.append(("agent", action))
                 self._act(episode, hooks, action, messages)
                 messages += self._news()
+                for hook in hooks.on_messages:
+                    messages = hook(messages)
             limit = None if episode.submitted or episode.wrecked else self._limit_reached(episode, hooks)
             if limit or episode.submitted or episode.wrecked:
                 episode.over = True
                 terminated, truncated = limit is None or limit.score, limit is not None
-                info = self._final_info()
+                info = self._final_info() | ({"limit": limit.name} if limit else {})
                 if limit and not limit.score:
                     verdict = Verdict(False, reason=limit.reason)
                 else:
@@ -254,10 +276,11 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
             raise gym.error.ResetNeeded("There is no running episode. Call reset().")
         return self._episode
 
-    def _limit_reached(self, episode: Episode, hooks: list[ToolWrapper]) -> Limit | None:
-        if self._max_steps is not None and episode.steps >= self._max_steps:
-            return Limit(f"The limit of {self._max_steps} steps was reached.", self._score_at_limit)
-        return next(filter(None, (hook.limit_reached() for hook in hooks)), None)
+    def _limit_reached(self, episode: Episode, hooks: Hooks) -> Limit | None:
+        limit = hooks.limit_reached() if hooks.limits else None
+        if limit is None and self._max_steps is not None and episode.steps >= self._max_steps:
+            return Limit("steps", f"The limit of {self._max_steps} steps was reached.", self._score_at_limit)
+        return limit
 
     def _verdict(self, task: Task) -> Verdict:
         try:
@@ -274,14 +297,14 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         return verdict
 
     def _tell(
-        self, episode: Episode, hooks: list[ToolWrapper], messages: list[Message], info: Info
+        self, episode: Episode, hooks: Hooks, messages: list[Message], info: Info
     ) -> tuple[Observation, Info]:
-        for hook in hooks:
-            messages = hook.on_messages(messages)
         messages = texts.fit(messages)
         obs = {"text": texts.to_text(messages)}
         info = {"task_id": episode.task.id, "messages": messages, **info}
         self._observe(obs, info)
+        for hook in hooks.on_observation:
+            hook(obs, info)
         if self.render_mode:
             episode.transcript += [(message["role"], message["content"]) for message in messages]
             if "reason" in info:

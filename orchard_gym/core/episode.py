@@ -1,5 +1,6 @@
 """The base env's record of the running episode."""
 
+import math
 from dataclasses import dataclass, field
 
 from orchard_gym.core.calls import Call
@@ -15,7 +16,8 @@ class Episode:
     over: bool = False
     submitted: bool = False
     wrecked: Verdict | None = None
-    format_error: bool = False  # in the running step
+    format_error: bool = False  # in the running step, as is the next
+    deadline: float = math.inf  # by `time.monotonic`, at which a call is interrupted
     solution_left: list[Call] | None = None
     transcript: list[tuple[str, str]] = field(default_factory=list)  # (role, text), for `render`
 

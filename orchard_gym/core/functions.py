@@ -1,13 +1,12 @@
 """The `og.` functions that work through any stack of wrappers."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from orchard_gym.core import seam
 from orchard_gym.core.calls import call
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.seam import AnyEnv, StepResult, ToolWrapper
+from orchard_gym.core.seam import AnyEnv, StepResult
 from orchard_gym.core.tasks import TaskView
 
 
@@ -18,23 +17,19 @@ def base_of(env: AnyEnv) -> ToolEnv:
     return base
 
 
-def _hooks(env: AnyEnv) -> Iterator[ToolWrapper]:
-    return (wrapper for wrapper in seam.wrappers_of(env) if isinstance(wrapper, ToolWrapper))
-
-
 def get_system_prompt(env: AnyEnv) -> str:
     """The domain's rules, fixed from `reset` to the episode's end."""
     prompt = base_of(env).system_prompt
-    for hook in _hooks(env):
-        prompt = hook.on_system_prompt(prompt)
+    for wrapper in seam.hooks_of(env).wrappers:
+        prompt = wrapper._on_system_prompt(prompt)
     return prompt
 
 
 def get_tools(env: AnyEnv) -> list[Any]:
     """The tools' schemas in OpenAI's format, fixed from `reset` to the episode's end."""
     schemas = base_of(env)._schemas()
-    for hook in _hooks(env):
-        schemas = hook.on_tools(schemas)
+    for wrapper in seam.hooks_of(env).wrappers:
+        schemas = wrapper._on_tools(schemas)
     return schemas
 
 
@@ -46,8 +41,8 @@ def get_tasks(env: AnyEnv) -> TaskView:
 def oracle_action(env: AnyEnv) -> str:
     """The reference solution's next action. Asking changes nothing; stepping it moves on."""
     action = base_of(env)._oracle_action()
-    for hook in _hooks(env):
-        action = hook.on_oracle_action(action)
+    for wrapper in seam.hooks_of(env).wrappers:
+        action = wrapper._on_oracle_action(action)
     return call(action.name, **action.arguments)
 
 

@@ -4,14 +4,15 @@ A wrapper's hooks travel with each `reset` and `step` that passes through it, in
 So they cross Gymnasium's own wrappers, and the inner env is the same with or without them.
 """
 
-import zlib
-from collections.abc import Callable, Iterator
+import functools
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, SupportsFloat
+from typing import Any, ClassVar, SupportsFloat
 
 import gymnasium as gym
-import numpy as np
 
 from orchard_gym.core.calls import Call, Result
 from orchard_gym.core.messages import Message
@@ -20,86 +21,213 @@ Observation = dict[str, Any]
 Info = dict[str, Any]
 StepResult = tuple[Observation, SupportsFloat, bool, bool, Info]
 AnyEnv = gym.Env[Any, Any]
+Proceed = Callable[[Call], Result]
 
-_passed_through: ContextVar[tuple["ToolWrapper", ...]] = ContextVar("orchard_hooks", default=())
+_passed_through: ContextVar["Hooks | None"] = ContextVar("orchard_hooks", default=None)
 finishing: ContextVar[AnyEnv | None] = ContextVar("orchard_finishing", default=None)
+# In a replay: the info that the running `reset` or `step` gave, for wrappers to take their measurements from.
+recorded: ContextVar[Mapping[str, Any] | None] = ContextVar("orchard_recorded", default=None)
 
 
 @dataclass(frozen=True)
 class Limit:
-    """A limit that was reached, and whether the work so far is scored."""
+    """A limit that was reached, and whether the work so far is scored. `name` becomes `info["limit"]`."""
 
+    name: str
     reason: str
     score: bool = False
+
+
+class Stream(random.Random):
+    """Ten times as fast as NumPy's for single draws."""
+
+    def __deepcopy__(self, memo: object) -> "Stream":
+        twin = Stream(0)
+        twin.setstate(self.getstate())
+        return twin
 
 
 class ToolWrapper(gym.Wrapper[Observation, str, Observation, str]):
     """A wrapper that changes calls and messages. Calls go from the outside in, results back out.
 
     Attributes:
-        rng: This wrapper's own random stream, fixed by the episode's seed.
+        _layer: Hooks of a higher layer lie further out, whatever the wrappers' order.
+        _due: When `_on_due` is to run, in simulated seconds since the episode began.
+        _rng: This wrapper's own random stream, fixed by the episode's seed.
     """
 
     forkable = True
-    rng: np.random.Generator
+    _layer: ClassVar[int] = 0
+    _due = math.inf
 
     def __init__(self, env: AnyEnv) -> None:
         gym.Wrapper.__init__(self, env)
-        self.base = env.unwrapped
+        self._base = env.unwrapped
+        self._seed = ""
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
-        token = _passed_through.set((*_passed_through.get(), self))
+        outer = _passed_through.get()
+        token = _passed_through.set(self._hooks if outer is None else outer.around(self._hooks))
         try:
-            return self.env.reset(seed=seed, options=options)
+            return self._hooks.below.reset(seed=seed, options=options)
         finally:
             _passed_through.reset(token)
 
     def step(self, action: str) -> StepResult:
-        token = _passed_through.set((*_passed_through.get(), self))
+        hooks, outer = self._hooks, _passed_through.get()
+        token = _passed_through.set(hooks if outer is None else outer.around(hooks))
         try:
-            return self.env.step(action)
+            return hooks.below.step(action)
         finally:
             _passed_through.reset(token)
 
-    def on_reset(self) -> None:
-        """Start an episode. The world is set up and `rng` is seeded."""
+    @functools.cached_property
+    def _hooks(self) -> "Hooks":
+        """Its own and those of the wrappers right inside it, which a step can then leap over."""
+        wrappers, below = [self], self.env
+        while isinstance(below, ToolWrapper) and _only_has_hooks(type(below)):  # type: ignore[arg-type]
+            wrappers.insert(0, below)
+            below = below.env
+        return Hooks(wrappers, below)
 
-    def on_call(self, call: Call, proceed: Callable[[Call], Result]) -> Result:
+    @functools.cached_property
+    def _rng(self) -> Stream:
+        return Stream(self._seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_hooks"}
+
+    def _on_reset(self) -> None:
+        """Start an episode. The world is set up, and the agent has not yet been shown it."""
+
+    def _on_opening(self, messages: list[Message]) -> None:
+        """Read the first messages, before any wrapper changes them."""
+
+    def _before_action(self, action: str) -> None:
+        """Runs as a step begins, but not for `og.finish`."""
+
+    def _on_call(self, call: Call, proceed: Proceed) -> Result:
         """Run a call by passing it, or another, to `proceed`; or answer it without."""
         return proceed(call)
 
-    def on_messages(self, messages: list[Message]) -> list[Message]:
+    def _on_due(self) -> bool:
+        """Act at the time `_due`, and move that on. True stops the clock there instead."""
+        return True
+
+    def _after_action(self) -> None:
+        """Runs after a step's calls, before the world is looked at. Not once the episode has ended."""
+
+    def _on_messages(self, messages: list[Message]) -> list[Message]:
         """Change what the agent is told, before the text is made from it."""
         return messages
 
-    def limit_reached(self) -> Limit | None:
-        """End the episode after this step."""
+    def _limit_reached(self) -> Limit | None:
+        """Asked before each call and after the step. A limit skips the calls and ends the episode."""
         return None
 
-    def on_tools(self, schemas: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _on_observation(self, obs: Observation, info: Info) -> None:
+        """Change the image or add to the info, last of all."""
+
+    def _on_tools(self, schemas: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return schemas
 
-    def on_system_prompt(self, prompt: str) -> str:
+    def _on_tool_names(self, names: list[str]) -> list[str]:
+        """Agrees with `_on_tools`."""
+        return names
+
+    def _on_system_prompt(self, prompt: str) -> str:
         return prompt
 
-    def on_oracle_action(self, action: Call) -> Call:
+    def _on_oracle_action(self, action: Call) -> Call:
         return action
 
 
-def active_hooks(base: AnyEnv) -> list[ToolWrapper]:
-    """The wrappers of `base` that the running `reset` or `step` came through, innermost first."""
+@functools.cache
+def _only_has_hooks(kind: type[ToolWrapper]) -> bool:
+    return kind.step is ToolWrapper.step and kind.reset is ToolWrapper.reset
+
+
+class Hooks:
+    """Some wrappers of one env, innermost first. A step pays only for the hooks that they override."""
+
+    def __init__(self, wrappers: Iterable[ToolWrapper], below: Any = None) -> None:
+        self.wrappers = sorted(wrappers, key=lambda wrapper: wrapper._layer)
+        self.base = self.wrappers[0]._base if self.wrappers else None
+        self.below: AnyEnv = below
+        self.before_action = self._overriding("_before_action")
+        self.after_action = self._overriding("_after_action")
+        self.on_messages = self._overriding("_on_messages")
+        self.limits = self._overriding("_limit_reached")
+        self.on_observation = self._overriding("_on_observation")
+        self.timers = [hook.__self__ for hook in self._overriding("_on_due")]
+        self._around: dict[Hooks, Hooks] = {}
+        self._chain: Proceed | None = None
+
+    def _overriding(self, name: str) -> list[Any]:
+        idle = getattr(ToolWrapper, name)
+        return [getattr(each, name) for each in self.wrappers if getattr(type(each), name) is not idle]
+
+    def around(self, inner: "Hooks") -> "Hooks":
+        if inner.base is not self.base:  # another env, stepped inside a tool
+            return inner
+        if inner not in self._around:
+            self._around[inner] = Hooks([*inner.wrappers, *self.wrappers])
+        return self._around[inner]
+
+    def start(self, seed: int) -> None:
+        kinds: list[str] = []
+        for wrapper in self.wrappers:
+            # Keyed by class and not by depth, so adding another wrapper leaves this stream alone.
+            kind = type(wrapper).__qualname__
+            wrapper._seed = f"{seed} {kind} {kinds.count(kind)}"
+            vars(wrapper).pop("_rng", None)
+            kinds.append(kind)
+        for wrapper in self.wrappers:
+            wrapper._on_reset()
+
+    def chain(self, run: Proceed) -> Proceed:
+        """`run`, which is the base env's and so always the same, inside every `_on_call`."""
+        if self._chain is None and self.wrappers:
+            for hook in self._overriding("_on_call"):
+                run = _nested(hook, run)
+            self._chain = run
+        return self._chain or run
+
+    def limit_reached(self) -> Limit | None:
+        for hook in self.limits:
+            if limit := hook():
+                return limit  # type: ignore[no-any-return]
+        return None
+
+    def tool_names(self, own: Iterable[str]) -> list[str]:
+        """As the agent knows them."""
+        names = list(own)
+        for wrapper in self.wrappers:
+            names = wrapper._on_tool_names(names)
+        return names
+
+
+def _nested(hook: Callable[[Call, Proceed], Result], proceed: Proceed) -> Proceed:
+    return lambda call: hook(call, proceed)
+
+
+NO_HOOKS = Hooks(())
+
+
+def active_hooks(base: AnyEnv) -> Hooks:
+    """The wrappers of `base` that the running `reset` or `step` came through."""
     hooks = _passed_through.get()
-    return [hook for hook in reversed(hooks) if hook.base is base] if hooks else []
+    return hooks if hooks is not None and hooks.base is base else NO_HOOKS
 
 
-def start_hooks(hooks: list[ToolWrapper], seed: int) -> None:
-    kinds: list[int] = []
-    for hook in hooks:
-        # Keyed by class and not by depth, so adding another wrapper leaves this stream alone.
-        kind = zlib.crc32(type(hook).__qualname__.encode())
-        hook.rng = np.random.default_rng([seed, kind, kinds.count(kind)])
-        kinds.append(kind)
-        hook.on_reset()
+def hooks_of(env: AnyEnv) -> Hooks:
+    """Those that a step of `env` would come through."""
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, ToolWrapper):
+            inner = hooks_of(env._hooks.below)
+            return env._hooks if inner is NO_HOOKS else env._hooks.around(inner)
+        env = env.env
+    return NO_HOOKS
 
 
 def wrappers_of(env: AnyEnv) -> Iterator[gym.Wrapper[Any, Any, Any, Any]]:

@@ -36,10 +36,11 @@ class _WithoutTitles(GenerateJsonSchema):
 class Tool:
     """A method that the agent can call."""
 
-    def __init__(self, function: Callable[..., Any], *, ends_episode: bool) -> None:
+    def __init__(self, function: Callable[..., Any], *, ends_episode: bool, read_only: bool = False) -> None:
         self.function = function
         self.name = function.__name__
         self.ends_episode = ends_episode
+        self.read_only = read_only
         self._parameters = list(inspect.signature(function).parameters.values())[1:]
         self.argument_names = tuple(parameter.name for parameter in self._parameters)
         for parameter in self._parameters:
@@ -154,16 +155,19 @@ def _plain(item: Any) -> Any:
 @overload
 def tool(function: F, /) -> F: ...
 @overload
-def tool(*, ends_episode: bool = False) -> Callable[[F], F]: ...
-def tool(function: F | None = None, /, *, ends_episode: bool = False) -> F | Callable[[F], F]:
+def tool(*, ends_episode: bool = False, read_only: bool = False) -> Callable[[F], F]: ...
+def tool(
+    function: F | None = None, /, *, ends_episode: bool = False, read_only: bool = False
+) -> F | Callable[[F], F]:
     """Offer a `ToolEnv` method, plain or async, to the agent.
 
     Args:
         ends_episode: Score the episode once this tool returns. An env with such a tool gets no `submit`.
+        read_only: It changes nothing, so noise may garble its result and count on it being called again.
     """
 
     def mark(function: F) -> F:
-        setattr(function, _MARK, Tool(function, ends_episode=ends_episode))
+        setattr(function, _MARK, Tool(function, ends_episode=ends_episode, read_only=read_only))
         return function
 
     return mark if function is None else mark(function)

@@ -103,7 +103,7 @@ def _check_broken_actions(env: AnyEnv) -> None:
 
 
 class _Outage(ToolWrapper):
-    def on_call(self, call: Call, proceed: Callable[[Call], Result]) -> Result:
+    def _on_call(self, call: Call, proceed: Callable[[Call], Result]) -> Result:
         raise Fault("A staged outage.")
 
 

@@ -13,8 +13,8 @@ SPEC = EnvSpec("Counter-v0", "tests.helpers:Counter", kwargs={"task_id": "count/
 
 
 class Noisy(ToolWrapper):
-    def on_messages(self, messages):
-        return [{**message, "content": f"{message['content']} {self.rng.random()}"} for message in messages]
+    def _on_messages(self, messages):
+        return [{**message, "content": f"{message['content']} {self._rng.random()}"} for message in messages]
 
 
 def started(env):

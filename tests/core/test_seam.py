@@ -14,17 +14,17 @@ class Mark(ToolWrapper):
         super().__init__(env)
         self.mark = mark
 
-    def on_call(self, call, proceed):
+    def _on_call(self, call, proceed):
         result = proceed(replace(call, arguments={"text": call.arguments["text"] + self.mark}))
         return Result(f"{result.content} {self.mark}")
 
-    def on_messages(self, messages):
+    def _on_messages(self, messages):
         return [{**message, "content": f"{self.mark}({message['content']})"} for message in messages]
 
-    def on_system_prompt(self, prompt):
+    def _on_system_prompt(self, prompt):
         return prompt + self.mark
 
-    def on_tools(self, schemas):
+    def _on_tools(self, schemas):
         return [*schemas, self.mark]
 
 
@@ -55,7 +55,7 @@ def test_hooks_do_not_reach_an_env_inside_a_tool():
 def test_each_wrapper_has_its_own_random_stream():
     def draws(env, *wrappers, seed=0):
         env.reset(seed=seed)
-        return [wrapper.rng.random() for wrapper in wrappers], env.step(og.call("roll"))[0]["text"]
+        return [wrapper._rng.random() for wrapper in wrappers], env.step(og.call("roll"))[0]["text"]
 
     alone = ToolWrapper(Counter())
     other = Other(Counter())
@@ -69,7 +69,7 @@ def test_each_wrapper_has_its_own_random_stream():
 
 
 class Refusing(ToolWrapper):
-    def on_call(self, call, proceed):
+    def _on_call(self, call, proceed):
         raise og.ToolError("Busy.")
 
 
@@ -83,7 +83,10 @@ def test_a_call_that_a_wrapper_refuses_costs_a_step_and_is_offered_again():
 
 @pytest.mark.parametrize(("score", "flags"), [(False, (0, False, True)), (True, (1, True, True))])
 def test_a_wrappers_limit(score, flags):
-    env = ToolWrapper(Counter(tasks=1))
-    env.limit_reached = lambda: Limit("Out of tokens.", score)
+    class AtOne(ToolWrapper):
+        def _limit_reached(self):
+            return Limit("count", "It got to one.", score) if self.unwrapped.total else None
+
+    env = AtOne(Counter(tasks=1))
     env.reset()
     assert env.step(add(1))[1:4] == flags

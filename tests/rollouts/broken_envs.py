@@ -87,10 +87,10 @@ class TextOfItsOwn(Counter):
 
 
 class FaultsOnBadCalls(Counter):
-    def _run_call(self, episode, call):
+    def _run_call(self, call):
         if call.name not in self._tools():
             raise og.Fault("What?")
-        return super()._run_call(episode, call)
+        return super()._run_call(call)
 
 
 class ShiftingPrompt(Counter):

@@ -3,7 +3,7 @@
 import functools
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,14 @@ import pydantic
 
 from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
+from orchard_gym.core.capabilities import Talk
 from orchard_gym.core.env import ToolEnv
+from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import Fault, InputError, describe
 from orchard_gym.core.loading import load_object
 from orchard_gym.core.messages import MAX_TEXT, Message
 from orchard_gym.core.parsing import Action
-from orchard_gym.core.seam import Info, Observation
+from orchard_gym.core.seam import Hooks, Info, Observation
 from orchard_gym.core.task_files import check_source
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options
@@ -24,7 +26,7 @@ from orchard_gym.envs.claw import attempts
 from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.plan import Plan
-from orchard_gym.envs.claw.scenario import ANSWER
+from orchard_gym.envs.claw.scenario import ANSWER, WAIT
 from orchard_gym.envs.claw.scenario_files import load_scenarios
 from orchard_gym.envs.claw.session import Session
 from orchard_gym.envs.claw.task import ScenarioTask
@@ -99,6 +101,15 @@ class ClawEnv(ToolEnv):
     forkable = True
     system_prompt = _SYSTEM_PROMPT
     _max_result = MAX_TEXT  # some of Gaia2's tools have no paging
+    _talk = Talk(
+        closing_tools={ANSWER: "content"},
+        quoting_tools=[
+            f"AgentUserInterface__get_{what}"
+            for what in ("last_message_from_user", "last_unread_messages", "all_messages")
+        ],
+        not_spoken=["\n\nHints:"],
+        real_questions="in the message that ends your turn",
+    )
 
     def __init__(
         self,
@@ -128,6 +139,15 @@ class ClawEnv(ToolEnv):
     def verify(self, task: Task) -> Verdict:
         return self._running.finish()
 
+    def elapsed_time(self) -> float:
+        """Simulated seconds since the user first wrote."""
+        world = self._running.world
+        return world.now - world.began
+
+    def advance_time(self, seconds: float) -> None:
+        """Let the world go on without the agent. The next step tells it what happened."""
+        self._play(self._running.pass_time, seconds)
+
     @property
     def _running(self) -> Session:
         assert self._session is not None
@@ -150,18 +170,34 @@ class ClawEnv(ToolEnv):
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         return self._running.call(tool, arguments)  # type: ignore[arg-type]
 
-    def _after_call(self) -> bool:
-        session = self._running
+    def _act(self, episode: Episode, hooks: Hooks, action: str, messages: list[Message]) -> None:
+        world = self._running.world
+        world.timers = hooks.timers
         try:
-            session.after_call()
+            super()._act(episode, hooks, action, messages)
+        finally:
+            world.timers = ()
+
+    def _only_reads(self, call: Call) -> bool:
+        tool = self._running.world.scenario.agent_tools.get(call.name)
+        return tool is not None and not tool.writes and call.name != WAIT
+
+    def _after_call(self) -> None:
+        self._play(self._running.after_call)
+
+    def _play(self, part: Callable[..., None], *arguments: float) -> None:
+        try:
+            part(*arguments)
         except Fault:
             raise
         except Exception as error:
-            _log.exception("Scenario %s broke", session.world.scenario.id)
+            _log.exception("Scenario %s broke", self._running.world.scenario.id)
             raise Fault(
                 f"The scenario or its verifier failed: {describe(error)}", code="verifier_failed"
             ) from error
-        return session.verdict is not None
+
+    def _world_has_ended(self) -> bool:
+        return self._running.verdict is not None
 
     def _calls_for_text(self, action: Action) -> list[Call]:
         if not action.text:

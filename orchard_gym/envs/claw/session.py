@@ -23,6 +23,7 @@ class Session:
         self.verdict: Verdict | None = None
         self._write: Entry | None = None  # that the referee has yet to see
         self.world.advance(plan.request.time - plan.scenario.start)
+        self.world.began = self.world.now
 
     def call(self, tool: AppTool, arguments: Record) -> Any:
         result = self.world.call(tool, arguments)
@@ -40,9 +41,12 @@ class Session:
             seconds = max(seconds, world.next_event(self.referee.turn) - world.now)
         elif write and self.referee.plan.triggers:
             self.referee.notice(write)
+        self.pass_time(seconds)
+
+    def pass_time(self, seconds: float) -> None:
         if self.verdict is None:
-            world.advance(seconds)
-            if world.ending:
+            self.world.advance(seconds)
+            if self.world.ending:
                 self.finish()
 
     def finish(self) -> Verdict:

@@ -4,10 +4,12 @@ import bisect
 import copy
 import hashlib
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from orchard_gym.core.errors import ToolError, describe
 from orchard_gym.core.messages import Message
+from orchard_gym.core.seam import ToolWrapper
 from orchard_gym.core.tools import to_text
 from orchard_gym.envs.claw.app import App, AppTool, Change, Level, Record
 from orchard_gym.envs.claw.clock import stamp
@@ -39,12 +41,14 @@ class World:
     Attributes:
         done: By event id: the entry that it happened at. For an oracle event, that is the agent's.
         news: What the agent has yet to be told.
+        timers: The running step's wrappers that act at a time, which they count from `began`.
         ending: Why the world has stopped, if it has. `failure` says why it cannot be a success.
     """
 
     def __init__(self, scenario: Scenario, level: Level = "medium", *, plays_oracle: bool = False) -> None:
         self.scenario = scenario
-        self.now = scenario.start
+        self.now = self.began = scenario.start
+        self.timers: Sequence[ToolWrapper] = ()
         self.log: list[Entry] = []
         self.done: dict[str, Entry] = {}
         self.results: dict[str, Any] = {}
@@ -126,9 +130,19 @@ class World:
         """Let time pass, and with it all that is due."""
         target, heard = min(self.now + seconds, self._end), len(self.news)
         self._look()
-        while not self.ending and (due := self.next_due()) <= target and due != math.inf:
+        while not self.ending:
+            due, timer = self.next_due(), None
+            for other in self.timers:
+                if self.began + other._due < due:
+                    due, timer = self.began + other._due, other
+            if due > target or due == math.inf:
+                break
             self.now = max(self.now, due)
-            if self._alarms and self._alarms[0][0] == due:
+            if timer:
+                if timer._on_due():
+                    target = self.now
+                    break
+            elif self._alarms and self._alarms[0][0] == due:
                 self._notify(self._alarms.pop(0)[1])
             elif self._queue and self._queue[0][0] == due:
                 self._happen(self.scenario.by_id[self._queue.pop(0)[2]])

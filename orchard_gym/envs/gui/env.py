@@ -12,8 +12,8 @@ import numpy as np
 import pydantic
 
 from orchard_gym.core.calls import Call, Result
+from orchard_gym.core.capabilities import Talk
 from orchard_gym.core.env import ToolEnv
-from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import EpisodeFailed, Fault, InputError
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import Info, Observation
@@ -62,6 +62,10 @@ class GUIEnv(ToolEnv):
     """
 
     forkable = True
+    _talk = Talk(
+        closing_tools={"done": "response"},
+        not_spoken=["\n\nIt is "],
+    )
 
     def __init__(
         self,
@@ -222,14 +226,14 @@ class GUIEnv(ToolEnv):
         calls = self._format.read(action, self._screen) if self._format else None
         return super()._parse(action) if calls is None else calls
 
-    def _run_call(self, episode: Episode, call: Call) -> Result:
+    def _run_call(self, call: Call) -> Result:
         self._running.saw(call)
-        return super()._run_call(episode, call)
+        return super()._run_call(call)
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         return self._running.run(tool.name, arguments)
 
-    def _after_call(self) -> bool:
+    def _world_has_ended(self) -> bool:
         return self._running.is_over
 
     # Observing.

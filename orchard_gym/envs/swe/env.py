@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import time
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -12,11 +13,12 @@ from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError, ToolError
+from orchard_gym.core.interrupting import OutOfTime
 from orchard_gym.core.parsing import Action
 from orchard_gym.core.seam import Info
 from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
-from orchard_gym.core.tools import BadCall, check_options, tool
+from orchard_gym.core.tools import BadCall, Tool, check_options, tool
 from orchard_gym.envs.swe import attempts, editor, pypi_fixes, starter
 from orchard_gym.envs.swe.build import prepare
 from orchard_gym.envs.swe.grading import Grader
@@ -127,14 +129,17 @@ class SWEEnv(ToolEnv):
         if "\0" in command:
             raise ToolError("A command cannot hold a NUL character.")
         timeout = self._options.command_timeout
-        result = self._sandbox.run(command, timeout=timeout)
+        left = self._call_deadline() - time.monotonic()
+        result = self._sandbox.run(command, timeout=min(timeout, max(left, 0.001)))
+        if result.timed_out and left < timeout:
+            raise OutOfTime
         output = result.output.replace("\0", "\ufffd")
         if not result.exit_code:
             return output or "(no output)"
         status = f"stopped after {timeout:g} seconds" if result.timed_out else f"exit code {result.exit_code}"
         return f"{output}\n[{status}]" if output and not output.endswith("\n") else f"{output}[{status}]"
 
-    @tool
+    @tool(read_only=True)
     def view_file(self, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
         """Show a text file with line numbers.
 
@@ -176,6 +181,12 @@ class SWEEnv(ToolEnv):
             return _built_in(name)
         check_source(source, _VERSIONS)
         return load_taskset(source, swebench_task)
+
+    def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
+        """`bash` keeps the deadline itself, and so leaves the sandbox fit for grading."""
+        if hasattr(SWEEnv, tool.name):
+            return getattr(self, tool.name)(**arguments)
+        return super()._invoke(tool, arguments)
 
     def _calls_for_text(self, action: Action) -> list[Call]:
         blocks = action.shell_blocks

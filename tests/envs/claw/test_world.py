@@ -69,7 +69,7 @@ def test_each_call_costs_a_second_whatever_comes_of_it(ours):
 
 
 class Flaky(ToolWrapper):
-    def on_call(self, call, proceed):
+    def _on_call(self, call, proceed):
         return Result.error("Try again.") if "send_message" in call.name else proceed(call)
 
 

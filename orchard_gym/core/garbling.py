@@ -1,0 +1,154 @@
+"""Make a service's answer incomplete, misleading or redundant. JSON stays JSON, unless it is cut off."""
+
+import random
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pydantic_core
+
+Garbled = tuple[str, str] | None  # the text, and what was done to it
+Place = tuple[Any, Any]  # a list or a dict, and a key in it
+
+_NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?:\.\d{1,6})?(?![\w]|\.\d)")
+_DAY = re.compile(r"(?<=\d{4}-\d\d-)\d\d")
+_HOUR = re.compile(r"(?<![\d:+-])\d\d(?=:\d\d)")
+_ID_KEY = re.compile(r"(^|_)ids?$")
+_BOOKKEEPING = ("range", "total")  # these stay true, as a real service's would
+_NOTICES = (
+    "API version {version} is deprecated and will be removed in a future release.",
+    "Scheduled maintenance is planned for this weekend. No action is needed.",
+    "You have used {share}% of this month's request quota.",
+    "Our terms of service have been updated.",
+    "Upgrade your plan for higher limits and priority support.",
+    "A newer client library ({version}) is available.",
+    "Help us improve: a short survey is on the developer dashboard.",
+)
+_SPANS = ("gateway", "auth.verify", "ratelimit", "cache.get", "db.connect", "db.query", "serialize", "audit")
+
+
+def garble(text: str, kind: str, level: int, rng: random.Random) -> Garbled:
+    try:
+        value = pydantic_core.from_json(text) if text.startswith(("{", "[")) else None
+    except ValueError:
+        value = None
+    if kind == "redundant":
+        return _padded(text, value, level, rng)
+    if kind == "incomplete":
+        is_visible = value is None or rng.random() >= (level - 1) / 2.5
+        return cut_off(text, rng) if is_visible else _thinned(value, rng) or cut_off(text, rng)
+    return _falsified(value, level, rng) if value is not None else with_wrong_number(text, rng)
+
+
+def cut_off(text: str, rng: random.Random) -> Garbled:
+    if len(text) < 8:
+        return None
+    kept = int(len(text) * rng.uniform(0.2, 0.8))
+    return text[:kept], f"It was cut off after {kept} of {len(text)} characters."
+
+
+def with_wrong_number(text: str, rng: random.Random) -> Garbled:
+    if day := _DAY.search(text) if len(text) < 40 else None:
+        found, new = day, f"{(int(day[0]) + rng.randint(0, 5)) % 28 + 1:02}"
+        if (hour := _HOUR.search(text)) and rng.random() < 0.5:
+            found, new = hour, f"{(int(hour[0]) + rng.choice((-2, -1, 1, 2))) % 24:02}"
+    elif numbers := list(_NUMBER.finditer(text)):
+        found = rng.choice(numbers)
+        digits = len(found[0].partition(".")[2])
+        near = _near(float(found[0]) if digits else int(found[0]), rng)
+        new = f"{near:.{digits}f}".zfill(len(found[0]) if found[0].startswith("0") else 0)
+    else:
+        return None
+    return text[: found.start()] + new + text[found.end() :], f"{found[0]} was shown as {new}."
+
+
+def _near(number: float, rng: random.Random) -> float:
+    if isinstance(number, int):
+        step = rng.randint(1, min(max(abs(number) // 5, 2), 900))
+        return number - step if number > step and rng.random() < 0.5 else number + step
+    return round(number * rng.choice((rng.uniform(0.7, 0.95), rng.uniform(1.05, 1.3))) or 1, 2)
+
+
+def _dumped(value: Any) -> str:
+    return pydantic_core.to_json(value).decode()
+
+
+def _main_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    lists = (item for key, item in value.items() if isinstance(item, list) and key not in _BOOKKEEPING)
+    return max(lists, key=lambda items: (bool(items) and isinstance(items[0], dict), len(items)), default=[])
+
+
+def _thinned(value: Any, rng: random.Random) -> Garbled:
+    if items := _main_list(value):
+        count = len(items)
+        for _ in range(rng.randint(1, (count + 1) // 2)):
+            del items[rng.randrange(len(items))]
+        return _dumped(value), f"{count - len(items)} of {count} items were left out."
+    if isinstance(value, dict) and len(value) > 1:
+        keys = rng.sample(list(value), rng.randint(1, len(value) // 2))
+        kept = {key: item for key, item in value.items() if key not in keys}
+        return _dumped(kept), f"Fields were left out: {', '.join(keys)}."
+    return None
+
+
+def _leaves(value: Any) -> Iterator[Place]:
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if key in _BOOKKEEPING or (isinstance(key, str) and _ID_KEY.search(key)):
+            continue
+        if isinstance(item, dict | list):
+            yield from _leaves(item)
+        elif item is not None:
+            yield value, key
+
+
+def _falsified(value: Any, level: int, rng: random.Random) -> Garbled:
+    """As a stale cache or a bad join would: a value that is off, or that belongs to another record."""
+    records = [item for item in _main_list(value) if isinstance(item, dict)]
+    part = rng.sample(records, min(len(records), level + 1)) or value
+    leaves, changes = list(_leaves(part)), []
+    for holder, key in rng.sample(leaves, min(len(leaves), 8 * level)):
+        old = new = holder[key]
+        if isinstance(old, bool):
+            new = not old
+        elif not isinstance(old, str):
+            new = _near(old, rng)
+        elif wrong := with_wrong_number(old, rng):
+            new = wrong[0]
+        elif records and isinstance(other := rng.choice(records).get(key), str):
+            new = other
+        if new != old:
+            holder[key] = new
+            changes.append(f"{key} {str(old)[:40]!r} as {str(new)[:40]!r}")
+            if len(changes) == level:
+                break
+    if changes:
+        return _dumped(value), f"It showed {', '.join(changes)}."
+    if items := _main_list(value):
+        items.clear()
+        return _dumped(value), "It showed no items."
+    return None
+
+
+def _padded(text: str, value: Any, level: int, rng: random.Random) -> Garbled:
+    about: dict[str, Any] = {"request_id": f"{rng.getrandbits(64):016x}", "took_ms": rng.randint(3, 900)}
+    version, share = f"{rng.randint(1, 4)}.{rng.randint(0, 12)}", rng.randint(20, 95)
+    notices = [notice.format(version=version, share=share) for notice in rng.sample(_NOTICES, level)]
+    spans = {name: rng.randint(0, 90) for name in rng.sample(_SPANS, 4 * (level - 1))}
+    if value is None:
+        lines = [f"INFO {' '.join(f'{key}={item}' for key, item in about.items())}"]
+        lines += [f"DEBUG span={name} ms={ms}" for name, ms in spans.items()]
+        lines += [f"WARNING {notice}" for notice in notices]
+        before = rng.randint(0, len(lines))
+        return "\n".join([*lines[:before], text, *lines[before:]]), "Log lines were added."
+    if (items := _main_list(value)) and isinstance(items[0], dict) and rng.random() < 0.5:
+        for _ in range(level):
+            items.insert(rng.randint(0, len(items)), rng.choice(items))
+        return _dumped(value), "Items were repeated."
+    about |= {rng.choice(("notices", "warnings")): notices} | ({"timings": spans} if spans else {})
+    key = rng.choice(("meta", "_meta", "debug", "diagnostics"))
+    wrapped = (
+        value | {key: about} if isinstance(value, dict) and key not in value else {"data": value, key: about}
+    )
+    return _dumped(wrapped), "Metadata was added."

@@ -1,0 +1,13 @@
+"""Limits and noise for any env. docs/limits.md and docs/noise.md describe them."""
+
+from orchard_gym.wrappers.api_drift import ApiDrift
+from orchard_gym.wrappers.event_noise import EventNoise
+from orchard_gym.wrappers.screen_noise import ScreenNoise
+from orchard_gym.wrappers.tool_noise import ToolNoise
+from orchard_gym.wrappers.user_noise import UserNoise
+
+__all__ = ["ApiDrift", "EventNoise", "ScreenNoise", "ToolNoise", "UserNoise"]
+
+# Specs and traces name a wrapper by its module, and so must not depend on the files behind this one.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
