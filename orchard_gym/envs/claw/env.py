@@ -3,7 +3,7 @@
 import functools
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pydantic
 
 from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
-from orchard_gym.core.capabilities import Talk
+from orchard_gym.core.capabilities import Strike, Talk
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import Fault, InputError, describe
@@ -20,11 +20,12 @@ from orchard_gym.core.messages import MAX_TEXT, Message
 from orchard_gym.core.parsing import Action
 from orchard_gym.core.seam import Hooks, Info, Observation
 from orchard_gym.core.task_files import check_source
-from orchard_gym.core.tasks import Task, Taskset, Verdict
+from orchard_gym.core.tasks import ALL, Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options
-from orchard_gym.envs.claw import attempts
+from orchard_gym.envs.claw import arrivals, attempts
 from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
+from orchard_gym.envs.claw.concerns import KINDS
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import ANSWER, WAIT
 from orchard_gym.envs.claw.scenario_files import load_scenarios
@@ -181,6 +182,20 @@ class ClawEnv(ToolEnv):
     def _only_reads(self, call: Call) -> bool:
         tool = self._running.world.scenario.agent_tools.get(call.name)
         return tool is not None and not tool.writes and call.name != WAIT
+
+    def _has_inbox(self) -> bool:
+        taskset = self._taskset
+        return taskset.name in _VERSIONS.values() or any(
+            app.kind in KINDS
+            for task_id in taskset.ids(ALL)
+            for app in _plan(taskset.get(task_id)).scenario.apps.values()
+        )
+
+    def _arrival_kinds(self) -> Collection[str]:
+        return arrivals.kinds_for(self._running.referee.plan)
+
+    def _arrive(self, strike: Strike) -> Call | None:
+        return arrivals.arrive(self._running.world, strike, looks=1 + self._running.looks_twice)
 
     def _after_call(self) -> None:
         self._play(self._running.after_call)

@@ -21,6 +21,7 @@ class Session:
         self.referee = Referee(plan, self.world, judge)
         self.oracle = Oracle(plan, self.world)
         self.verdict: Verdict | None = None
+        self.looks_twice = False  # whether a careful agent has to, under noise
         self._write: Entry | None = None  # that the referee has yet to see
         self.world.advance(plan.request.time - plan.scenario.start)
         self.world.began = self.world.now
@@ -39,6 +40,8 @@ class Session:
         if write and write.tool == ANSWER:
             self.verdict = self.referee.end_turn(write)
             seconds = max(seconds, world.next_event(self.referee.turn) - world.now)
+            if seconds > CALL_SECONDS:
+                world.held_up = 0
         elif write and self.referee.plan.triggers:
             self.referee.notice(write)
         self.pass_time(seconds)

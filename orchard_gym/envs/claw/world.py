@@ -1,10 +1,11 @@
 """A running scenario: its apps, its virtual clock, and the log of all that has happened."""
 
 import bisect
+import contextlib
 import copy
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from orchard_gym.core.errors import ToolError, describe
@@ -42,6 +43,7 @@ class World:
         done: By event id: the entry that it happened at. For an oracle event, that is the agent's.
         news: What the agent has yet to be told.
         timers: The running step's wrappers that act at a time, which they count from `began`.
+        held_up: For how many seconds noise has held the agent up since it last had nothing to do.
         ending: Why the world has stopped, if it has. `failure` says why it cannot be a success.
     """
 
@@ -55,6 +57,8 @@ class World:
         self.news: list[Message] = []
         self.changes: list[Change] = []  # of the running call
         self.minted: list[str] = []  # the ids that the agent's or the oracle's calls made
+        self.is_waiting = False
+        self.held_up = 0
         self.ending = ""
         self.failure = ""
         self._rank = _RANKS[level]
@@ -156,7 +160,11 @@ class World:
     def wait(self, seconds: float) -> None:
         """As a tool. What arrived earlier in the step has not been seen yet, so it ends the wait at once."""
         if not self.news:
-            self.advance(seconds, until_news=True)
+            self.is_waiting, self.held_up = True, 0 if seconds else self.held_up
+            try:
+                self.advance(seconds, until_news=True)
+            finally:
+                self.is_waiting = False
 
     def next_due(self) -> float:
         due = self._queue[0][0] if self._queue else math.inf
@@ -181,9 +189,28 @@ class World:
     def notice_of(self, entry: Entry) -> str:
         """What the agent is told of an event, if anything."""
         tool = self.scenario.tools[entry.tool]
-        if not tool.notice or entry.error or entry.actor == "oracle" or _RANKS[tool.level] > self._rank:
+        if entry.error or entry.actor == "oracle" or not tool.notice or not self.announces(tool):
             return ""
         return f"{tool.app}: {tool.notice.format_map(entry.arguments | {'result': entry.result})}"
+
+    def announces(self, tool: AppTool) -> bool:
+        return bool(tool.notice) and _RANKS[tool.level] <= self._rank
+
+    @contextlib.contextmanager
+    def unscripted(self, name: str) -> Iterator[None]:
+        """For an event that the scenario does not hold. Its ids come from its name, and shift no others."""
+        self._maker, self._made = name, 0
+        try:
+            yield
+        finally:
+            self._maker = ""
+
+    def happen_unscripted(self, tool: str, arguments: Record) -> Any:
+        """One call of such an event, told as the scenario's own are."""
+        result = self.call(self.scenario.tools[tool], arguments, "world", self._maker)
+        if notice := self.notice_of(self.log[-1]):
+            self._notify(notice)
+        return result
 
     def settle(self) -> None:
         """Decide the validations that are still open, so that ending early dodges none."""
