@@ -22,3 +22,8 @@ def test_the_evaluation_script_runs_and_resumes(tmp_path):
     assert all("\nOK" in trace["steps"][0]["messages"][0]["content"] for trace in traces)
     assert run("evaluate.py", "run", "1", cwd=tmp_path) == shown
     assert read_rows(tmp_path / "run" / "episodes.jsonl") == traces
+
+
+def test_the_slow_agent_misses_its_deadline_only_on_the_measured_clock(tmp_path):
+    fixed, measured = run("slow_agent.py", cwd=tmp_path)
+    assert "reward 1." in fixed and "reward 0." in measured

@@ -20,6 +20,15 @@ class ModelAction(str):
         self.details = details
         return self
 
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return str(self), self.details  # a wrapper may keep it, and be forked
+
+
+class ReplayedAction(ModelAction):
+    """A recorded action, with the info that it led to."""
+
+    info: Info
+
 
 class _Finish(str):
     pass

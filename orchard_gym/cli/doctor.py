@@ -87,6 +87,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "datasets": lambda: _extra("datasets", "parquet and hf: tasksets"),
     "miniwob": lambda: _extra("miniwob", "the miniwob taskset"),
     "django": lambda: _extra("django", "the django-admin taskset"),
+    "tokenizers": lambda: _extra("tokenizers", "exact counts in TokenLimit"),
 }
 
 

@@ -1,13 +1,15 @@
 """Play one episode and record it."""
 
+import contextlib
 import hashlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchard_gym.agents.protocol import FINISH, Agent, ModelAction, start_agent
+from orchard_gym.agents.protocol import FINISH, Agent, ModelAction, ReplayedAction, start_agent
+from orchard_gym.core import seam
 from orchard_gym.core.background import resolve
 from orchard_gym.core.errors import Fault, InputError, describe
 from orchard_gym.core.functions import base_of, finish, get_system_prompt, get_tools
@@ -34,8 +36,17 @@ class Recorder:
     agent: dict[str, Any] = field(default_factory=dict)
     store_image: Callable[[bytes], str] = image_name
 
-    def play(self, env: AnyEnv, agent: Agent, task_id: str, seed: int, repeat: int = 0) -> Trace:
-        """A whole episode. A fault is recorded, not raised."""
+    def play(
+        self,
+        env: AnyEnv,
+        agent: Agent,
+        task_id: str,
+        seed: int,
+        repeat: int = 0,
+        *,
+        start: Info | None = None,
+    ) -> Trace:
+        """A whole episode. A fault is recorded, not raised. `start` is a replay's recorded first info."""
         taskset = base_of(env)._taskset
         task = taskset.get(task_id)
         trace = Trace(
@@ -50,7 +61,7 @@ class Recorder:
         )
         started = time.perf_counter()
         try:
-            self._fill(trace, env, agent)
+            self._fill(trace, env, agent, start)
         except Fault as fault:
             trace.fault, trace.reason = fault.code, str(fault)
         if trace.fault:
@@ -61,7 +72,8 @@ class Recorder:
     def step(self, env: AnyEnv, action: str, agent_seconds: float = 0.0) -> tuple[Step, Observation, Info]:
         check_not_stopped()
         started = time.perf_counter()
-        obs, reward, terminated, truncated, info = finish(env) if action is FINISH else env.step(str(action))
+        with _replaying(action.info if isinstance(action, ReplayedAction) else None):
+            obs, reward, terminated, truncated, info = finish(env) if action is FINISH else env.step(action)
         step = Step(
             env_seconds=round(time.perf_counter() - started, 4),
             agent_seconds=round(agent_seconds, 4),
@@ -74,8 +86,9 @@ class Recorder:
         )
         return step, obs, info
 
-    def _fill(self, trace: Trace, env: AnyEnv, agent: Agent) -> None:
-        obs, info = env.reset(seed=trace.seed, options={"task_id": trace.task_id})
+    def _fill(self, trace: Trace, env: AnyEnv, agent: Agent, start: Info | None) -> None:
+        with _replaying(start):
+            obs, info = env.reset(seed=trace.seed, options={"task_id": trace.task_id})
         trace.system_prompt, trace.tools = get_system_prompt(env), get_tools(env)
         trace.start = Seen(**self._seen(obs, info))
         agent = _ask(start_agent, agent, env)
@@ -103,6 +116,15 @@ class Recorder:
                 {key: value for key, value in info.items() if key not in ("task_id", "messages")}
             ),
         }
+
+
+@contextlib.contextmanager
+def _replaying(info: Info | None) -> Iterator[None]:
+    token = seam.recorded.set(info)
+    try:
+        yield
+    finally:
+        seam.recorded.reset(token)
 
 
 def _ask(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchard_gym.agents.protocol import FINISH
+from orchard_gym.agents.protocol import FINISH, ReplayedAction
 from orchard_gym.agents.scripted import Script
 from orchard_gym.core import progress
 from orchard_gym.core.errors import InputError
@@ -21,12 +21,18 @@ from orchard_gym.rollouts.workers import run_jobs
 from orchard_gym.traces.folder import read_traces
 from orchard_gym.traces.format import Seen, Step, Trace, as_stored
 
-# Prose for people, and the wall-clock time that RecordEpisodeStatistics adds.
-_MAY_DIFFER = ("reason", "episode")
+# Prose for people, the wall-clock time that RecordEpisodeStatistics adds, and a key that old traces lack.
+_MAY_DIFFER = ("reason", "episode", "limit")
 
 
 def actions_of(steps: Sequence[Step]) -> list[str]:
-    return [FINISH if step.action is None else step.action for step in steps]
+    return [FINISH if step.action is None else _replayed(step, step.action) for step in steps]
+
+
+def _replayed(step: Step, action: str) -> ReplayedAction:
+    replayed = ReplayedAction(action, step.model or {})
+    replayed.info = step.info
+    return replayed
 
 
 def first_difference(
@@ -64,11 +70,12 @@ def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
         task = base._taskset.get(trace.task_id)
     except InputError as error:
         return result | {"result": "different", "detail": str(error)}
-    if base._is_live(task):
+    if base._is_live(task) or any(step.info.get("limit") == "wall_clock" for step in trace.steps):
         return result | {"result": "skipped"}
     if task.digest != trace.task_digest:
         return result | {"result": "different", "detail": "the task has changed since it was recorded"}
-    again = Recorder(trace.env).play(env, Script(actions_of(trace.steps)), trace.task_id, trace.seed)
+    script = Script(actions_of(trace.steps))
+    again = Recorder(trace.env).play(env, script, trace.task_id, trace.seed, start=trace.start.info)
     if again.fault or again.start is None:
         return result | {"result": "fault", "detail": again.reason}
     for name in ("system_prompt", "tools"):

@@ -2,11 +2,24 @@
 
 from orchard_gym.wrappers.api_drift import ApiDrift
 from orchard_gym.wrappers.event_noise import EventNoise
+from orchard_gym.wrappers.limits import SimulatedTimeLimit, WallClockLimit
 from orchard_gym.wrappers.screen_noise import ScreenNoise
+from orchard_gym.wrappers.thinking_time import ThinkingTime
+from orchard_gym.wrappers.token_limit import TokenLimit
 from orchard_gym.wrappers.tool_noise import ToolNoise
 from orchard_gym.wrappers.user_noise import UserNoise
 
-__all__ = ["ApiDrift", "EventNoise", "ScreenNoise", "ToolNoise", "UserNoise"]
+__all__ = [
+    "ApiDrift",
+    "EventNoise",
+    "ScreenNoise",
+    "SimulatedTimeLimit",
+    "ThinkingTime",
+    "TokenLimit",
+    "ToolNoise",
+    "UserNoise",
+    "WallClockLimit",
+]
 
 # Specs and traces name a wrapper by its module, and so must not depend on the files behind this one.
 for _name in __all__:
