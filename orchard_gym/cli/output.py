@@ -57,18 +57,49 @@ def _percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.1%}"
 
 
+def _interval(ends: list[float] | None) -> str:
+    return " to ".join(map(_percent, ends or [None]))  # type: ignore[list-item]
+
+
+def _by_tag(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    return [("all", summary), *summary["by_tag"].items()]
+
+
 def print_summary(summary: dict[str, Any]) -> None:
+    if "noise" in summary:
+        return _print_comparison(summary, summary["noise"])
+
     def row(name: str, rates: dict[str, Any]) -> list[object]:
-        interval = " to ".join(map(_percent, rates["confidence_interval"] or [None]))
+        interval = _interval(rates["confidence_interval"])
         success, with_faults = _percent(rates["success_rate"]), _percent(rates["success_rate_with_faults"])
         return [name, rates["episodes"], rates["faults"], success, interval, with_faults]
 
     headers = ["Tag", "Episodes", "Faults", "Success", "95% interval", "Faults as failures"]
-    print_table(headers, [row("all", summary), *(row(*entry) for entry in summary["by_tag"].items())])
+    print_table(headers, [row(*entry) for entry in _by_tag(summary)])
     print()
+    return _print_totals(summary)
+
+
+def _print_comparison(noisy: dict[str, Any], noise: dict[str, Any]) -> None:
+    rows = []
+    for (name, first), (_, second) in zip(_by_tag(noise["clean"]), _by_tag(noisy), strict=True):
+        rates = first["success_rate"], second["success_rate"]
+        gap = None if None in rates else rates[0] - rates[1]
+        faults = f"{first['faults']}, {second['faults']}"
+        rows.append([name, second["episodes"], faults, *map(_percent, (*rates, gap))])
+    print_table(["Tag", "Episodes each", "Faults", "Clean", "Noisy", "Gap"], rows)
+    print()
+    say(f"Gap {_percent(noise['gap'])}, 95% interval {_interval(noise['gap_interval'])}")
+    injected = ", ".join(f"{count:,} {kind}" for kind, count in noise["injections"].items())
+    say(f"Injected: {injected or 'nothing'}")
+    _print_totals(noise["clean"], "Clean: ")
+    _print_totals(noisy, "Noisy: ")
+
+
+def _print_totals(summary: dict[str, Any], label: str = "") -> None:
     if len(summary["pass_at_k"]) > 1:
         for sign, name in (("@", "pass_at_k"), ("^", "pass_hat_k")):
-            say(", ".join(f"pass{sign}{k} {_percent(rate)}" for k, rate in summary[name].items()))
+            say(label + ", ".join(f"pass{sign}{k} {_percent(rate)}" for k, rate in summary[name].items()))
     facts = [f"{summary['seconds']:.1f} s in episodes"]
     if summary["mean_steps"] is not None:
         facts.insert(0, f"{summary['mean_steps']:.1f} steps on average")
@@ -76,6 +107,6 @@ def print_summary(summary: dict[str, Any]) -> None:
         facts.append(f"{summary['prompt_tokens']:,} tokens in and {summary['completion_tokens']:,} out")
     if summary["cost"] is not None:
         facts.append(f"cost {summary['cost']:.4f}")
-    say(", ".join(facts))
+    say(label + ", ".join(facts))
     for code, faults in summary["by_fault"].items():
-        say(f"Fault {code}, {faults['episodes']} times: {faults['example']}")
+        say(f"{label}Fault {code}, {faults['episodes']} times: {faults['example']}")

@@ -34,6 +34,13 @@ def evaluate(
     runtime: options.Runtime = None,
     model: Annotated[str | None, typer.Option(help="The react agent's model.")] = None,
     base_url: Annotated[str | None, typer.Option(help="Its server; OPENAI_BASE_URL by default.")] = None,
+    noise: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[:RATE[:LEVEL]]",
+            help="Also run with noise, and compare: light, heavy, gaia2, or a kind such as failure.",
+        ),
+    ] = None,
     env_arg: options.EnvArgs = None,
     model_arg: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="For the model; V may be JSON.")
@@ -46,9 +53,12 @@ def evaluate(
 ) -> None:
     """Run an agent over a taskset's test split, and report how it did."""
     kwargs = options.env_kwargs(env_arg, taskset=taskset, split=split, runtime=runtime)
+    if noise and "noise" in kwargs:
+        raise InputError("--noise cannot go with an env's own argument of that name.")
     summary = evaluation.evaluate(
         env,
         agent,
+        noise=evaluation.NoiseFlags(noise) if noise else kwargs.pop("noise", None),
         out=out,
         limit=limit,
         repeats=repeats,
@@ -118,6 +128,6 @@ def replay(
         output.say(
             f"{report['episodes']} episodes: {report['same']} the same, {report['same_outcome']} with the "
             f"same outcome but other output, {report['different']} different, {report['fault']} with a "
-            f"fault now, {report['skipped']} skipped for a fault then."
+            f"fault now, {report['skipped']} skipped for a fault, a live site or a wall-clock limit."
         )
     raise typer.Exit(not report["passed"])

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError
@@ -93,6 +94,12 @@ class EnvRecipe:
         }
         return stored | ({"args": storable(self.args)} if self.args else {})
 
+    def has_argument(self, name: str) -> bool:
+        """Whether the env's class, or one of its bases, names it."""
+        maker = _maker(self.entry)
+        makers = [kind.__init__ for kind in maker.__mro__] if inspect.isclass(maker) else [maker]  # type: ignore[misc]
+        return any(each and name in inspect.signature(each).parameters for each in makers)
+
     def make(self) -> AnyEnv:
         try:
             env = (
@@ -141,17 +148,23 @@ def _wrapper(name: str) -> type:
     return kind
 
 
+def _spec(entry: str) -> EnvSpec | None:
+    module, _, name = entry.rpartition(":")
+    if module:
+        with contextlib.suppress(ImportError):  # `make` reports it
+            importlib.import_module(module)  # registers the id
+    return gym.registry.get(name)
+
+
+def _maker(entry: str | type) -> Any:
+    maker = getattr(_spec(entry), "entry_point", None) if isinstance(entry, str) else entry
+    return load_object(maker) if isinstance(maker, str) else maker
+
+
 def _takes_split(entry: str | type) -> bool:
     """Whether the env has a `split` that its registration leaves open."""
-    maker: Any = entry
-    if isinstance(entry, str):
-        module, _, name = entry.rpartition(":")
-        if module:
-            with contextlib.suppress(ImportError):  # `make` reports it
-                importlib.import_module(module)  # registers the id
-        spec = gym.registry.get(name)
-        if spec is None or spec.entry_point is None or "split" in spec.kwargs:
-            return False
-        maker = load_object(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    is_fixed = isinstance(entry, str) and "split" in getattr(_spec(entry), "kwargs", ())
+    if is_fixed or (maker := _maker(entry)) is None:
+        return False
     parameters = inspect.signature(maker.__init__ if inspect.isclass(maker) else maker).parameters
     return "split" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,20 @@ from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import get_tasks
 from orchard_gym.core.loading import name_of
 from orchard_gym.core.seam import AnyEnv
-from orchard_gym.core.tasks import TaskView
+from orchard_gym.core.tasks import Taskset, TaskView
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
 from orchard_gym.rollouts.episodes import Recorder, episode_seed
-from orchard_gym.rollouts.metrics import Score, summarize
+from orchard_gym.rollouts.metrics import Score, compare, summarize
 from orchard_gym.rollouts.workers import check_count, run_jobs
-from orchard_gym.traces.folder import RunFolder, image_name
+from orchard_gym.traces.folder import CLEAN, RunFolder, image_name
 from orchard_gym.traces.format import Trace, storable
+from orchard_gym.wrappers.presets import layers_for
 
 _MAX_FAULTS_IN_A_ROW = 25
+
+
+class NoiseFlags(list[str]):
+    """`noise` that is surely ours. Any other goes to an env that has its own argument of that name."""
 
 
 def select_tasks(recipe: EnvRecipe, limit: int | None) -> TaskView:
@@ -44,6 +50,7 @@ def evaluate(
     concurrency: int = 1,
     shard: str | None = None,
     retry_faults: bool = False,
+    noise: str | Sequence[str] | None = None,
     model: str | None = None,
     base_url: str | None = None,
     model_args: dict[str, Any] | None = None,
@@ -61,6 +68,7 @@ def evaluate(
         concurrency: Episodes at a time, each on its own thread.
         shard: `I/N`: run every Nth task, starting from task I (counted from 0).
         retry_faults: On resuming, run the episodes that ended in a fault again.
+        noise: Presets or kinds, as for `eval --noise`. Each episode is then played with and without them.
         model: With `base_url` and `model_args`, for the `react` agent.
         **env_kwargs: For the env, such as `taskset` or `runtime`. `split` is `test` unless given.
     """
@@ -69,6 +77,8 @@ def evaluate(
     if type(seed) is not int:
         raise InputError(f"seed must be a whole number, not {seed!r}.")
     recipe = EnvRecipe.of(env, env_kwargs, default_split="test")
+    if noise is not None and not isinstance(noise, NoiseFlags) and recipe.has_argument("noise"):
+        recipe, noise = replace(recipe, kwargs=recipe.kwargs | {"noise": noise}), None
     policy = choose_agent(agent, model=model, base_url=base_url, model_args=model_args or {})
     tasks = select_tasks(recipe, limit)
     task_ids = _take_shard(tasks.ids, shard)
@@ -78,7 +88,6 @@ def evaluate(
         about_agent |= storable({"model": model, "model_args": fixed})
     # What fixes the results. The connection to a model and the concurrency may change between attempts.
     settings = {
-        "env": recipe.to_json(),
         "agent": about_agent,
         "taskset": tasks.taskset.name,
         "limit": limit,
@@ -89,43 +98,78 @@ def evaluate(
     }
 
     with contextlib.ExitStack() as stack:
-        folder = (
-            None if out is None else stack.enter_context(contextlib.closing(RunFolder(Path(out), settings)))
-        )
-        scores: dict[tuple[str, int], Score] = {}
-        for trace in folder.resume(drop_faults=retry_faults) if folder else ():
-            if trace.task_digest != tasks.taskset.get(trace.task_id).digest:
-                raise InputError(f"{out} holds a different run: the task {trace.task_id} has changed since.")
-            scores[trace.task_id, trace.repeat] = Score.of(trace)
-        jobs = [
-            (task, repeat) for repeat in range(repeats) for task in task_ids if (task, repeat) not in scores
-        ]
-        recorder = Recorder(recipe.to_json(), about_agent, folder.add_image if folder else image_name)
+        runs = [_Run(recipe, tasks.taskset, "")]
+        if noise is not None:
+            with contextlib.closing(recipe.make()) as made:
+                noisy = replace(recipe, wrappers=[*recipe.wrappers, *layers_for(made, noise)])
+            runs = [_Run(noisy, tasks.taskset, "noisy "), _Run(recipe, tasks.taskset, "clean ")]
+        # Both folders first, so that a wrong one is refused before any episode is paid for.
+        for run, name in zip(runs, ("", CLEAN), strict=False) if out is not None else ():
+            folder = RunFolder(Path(out or "", name), {"env": run.recipe.to_json(), **settings})
+            run.resume(stack.enter_context(contextlib.closing(folder)), retry_faults)
+        episodes = [(task, repeat) for repeat in range(repeats) for task in task_ids]
+        summaries = [run.play(episodes, policy, about_agent, seed, concurrency) for run in runs]
+        if noise is not None:
+            summaries[0]["noise"] = compare(summaries[1], summaries[0], runs[0].scores.values())
+        for run, summary in zip(runs, summaries, strict=True):
+            if run.folder:
+                run.folder.write_summary(summary)
+    return summaries[0]
+
+
+@dataclass
+class _Run:
+    """The episodes on one env."""
+
+    recipe: EnvRecipe
+    taskset: Taskset
+    label: str
+    folder: RunFolder | None = None
+    scores: dict[tuple[str, int], Score] = field(default_factory=dict)
+
+    def resume(self, folder: RunFolder, retry_faults: bool) -> None:
+        self.folder = folder
+        for trace in folder.resume(drop_faults=retry_faults):
+            if trace.task_digest != self.taskset.get(trace.task_id).digest:
+                raise InputError(
+                    f"{folder.path} holds a different run: the task {trace.task_id} has changed since."
+                )
+            self.scores[trace.task_id, trace.repeat] = Score.of(trace)
+
+    def play(
+        self,
+        episodes: list[tuple[str, int]],
+        agent: Agent,
+        about_agent: dict[str, Any],
+        seed: int,
+        concurrency: int,
+    ) -> dict[str, Any]:
+        folder, scores = self.folder, self.scores
+        jobs = [episode for episode in episodes if episode not in scores]
+        recorder = Recorder(self.recipe.to_json(), about_agent, folder.add_image if folder else image_name)
 
         def play(env: AnyEnv, job: tuple[str, int]) -> Trace:
-            return recorder.play(env, policy, job[0], episode_seed(seed, *job), job[1])
+            return recorder.play(env, agent, job[0], episode_seed(seed, *job), job[1])
 
         resumed = f" ({len(scores)} already done)" if scores else ""
-        bar = stack.enter_context(
-            progress.activity(f"Running {len(jobs)} episodes{resumed}", total=len(jobs))
-        )
         faults_in_a_row = 0
-        for trace in stack.enter_context(contextlib.closing(run_jobs(recipe.make, play, jobs, concurrency))):
-            if folder:
-                folder.add(trace)
-            scores[trace.task_id, trace.repeat] = Score.of(trace)
-            bar.update(advance=1)
-            faults_in_a_row = faults_in_a_row + 1 if trace.fault else 0
-            if trace.fault and faults_in_a_row >= max(_MAX_FAULTS_IN_A_ROW, 2 * concurrency):
-                raise Fault(
-                    f"Stopped after {faults_in_a_row} faults in a row; mend the cause, then resume with "
-                    f"--retry-faults. The last: {trace.reason}",
-                    code=trace.fault,
-                )
-        summary = summarize([score for _, score in sorted(scores.items())])
-        if folder:
-            folder.write_summary(summary)
-    return summary
+        with (
+            progress.activity(f"Running {len(jobs)} {self.label}episodes{resumed}", total=len(jobs)) as bar,
+            contextlib.closing(run_jobs(self.recipe.make, play, jobs, concurrency)) as traces,
+        ):
+            for trace in traces:
+                if folder:
+                    folder.add(trace)
+                scores[trace.task_id, trace.repeat] = Score.of(trace)
+                bar.update(advance=1)
+                faults_in_a_row = faults_in_a_row + 1 if trace.fault else 0
+                if trace.fault and faults_in_a_row >= max(_MAX_FAULTS_IN_A_ROW, 2 * concurrency):
+                    raise Fault(
+                        f"Stopped after {faults_in_a_row} faults in a row; mend the cause, then resume with "
+                        f"--retry-faults. The last: {trace.reason}",
+                        code=trace.fault,
+                    )
+        return summarize([score for _, score in sorted(scores.items())])
 
 
 def _take_shard(task_ids: Sequence[str], shard: str | None) -> Sequence[str]:

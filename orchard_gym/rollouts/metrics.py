@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -28,6 +28,7 @@ class Score:
     cost: float | None
     seconds: float
     agent_seconds: float
+    injections: Counter[str]
 
     @classmethod
     def of(cls, trace: Trace) -> "Score":
@@ -46,6 +47,13 @@ class Score:
             cost=sum(costs) if costs else None,
             seconds=trace.seconds,
             agent_seconds=sum(step.agent_seconds for step in trace.steps),
+            injections=Counter(
+                f"{entry['source']}.{entry['kind']}"
+                for seen in (trace.start, *trace.steps)
+                if seen and isinstance(noise := seen.info.get("noise"), list)
+                for entry in noise
+                if isinstance(entry, dict) and entry.keys() >= {"source", "kind"}
+            ),
         )
 
 
@@ -129,4 +137,27 @@ def summarize(scores: Sequence[Score]) -> dict[str, Any]:
             code: {"episodes": len(group), "example": group[0].fault_reason}
             for code, group in sorted(by_fault.items())
         },
+    }
+
+
+def compare(clean: dict[str, Any], noisy: dict[str, Any], noisy_scores: Iterable[Score]) -> dict[str, Any]:
+    """Two summaries side by side. The gap's interval is Newcombe's, made from theirs."""
+    gap = interval = None
+    if (first := clean["success_rate"]) is not None and (second := noisy["success_rate"]) is not None:
+        (low, high), (noisy_low, noisy_high) = clean["confidence_interval"], noisy["confidence_interval"]
+        gap = first - second
+        interval = [
+            gap - math.hypot(first - low, noisy_high - second),
+            gap + math.hypot(high - first, second - noisy_low),
+        ]
+    injections: Counter[str] = Counter()
+    for score in noisy_scores:
+        injections.update(score.injections)
+    return {
+        "clean_success_rate": clean["success_rate"],
+        "noisy_success_rate": noisy["success_rate"],
+        "gap": gap,
+        "gap_interval": interval,
+        "injections": dict(sorted(injections.items())),
+        "clean": clean,
     }

@@ -15,6 +15,7 @@ from orchard_gym.core.errors import InputError
 from orchard_gym.traces.format import VERSION, Trace, check_version, parse_trace
 
 EPISODES, SETTINGS, SUMMARY, IMAGES = "episodes.jsonl", "run.json", "summary.json", "images"
+CLEAN = "clean"  # the folder of a noisy run's counterpart
 
 
 def _replace(path: Path, chunks: Iterable[bytes]) -> None:
