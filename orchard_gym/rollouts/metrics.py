@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -28,7 +28,7 @@ class Score:
     cost: float | None
     seconds: float
     agent_seconds: float
-    injections: Counter[str]
+    injections: Counter[str] = field(default_factory=Counter)
 
     @classmethod
     def of(cls, trace: Trace) -> "Score":
