@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,10 +12,10 @@ import gymnasium as gym
 import numpy as np
 import pydantic
 
-from orchard_gym.core.calls import Call, Result
+from orchard_gym.core.calls import Call
 from orchard_gym.core.capabilities import Talk
-from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import EpisodeFailed, Fault, InputError
+from orchard_gym.core.interrupting import OutOfTime
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import Info, Observation
 from orchard_gym.core.task_files import check_source, load_taskset
@@ -29,6 +30,7 @@ from orchard_gym.envs.gui.row_scenes import CheckedScene, JudgedScene
 from orchard_gym.envs.gui.scene import VIEWPORT, Scene, SceneTaskset
 from orchard_gym.envs.gui.steps import Script
 from orchard_gym.envs.gui.visit import Recipe, Visit
+from orchard_gym.envs.gui.visiting import VisitingEnv
 from orchard_gym.models.judge import ScreenJudge
 
 _RULES = """\
@@ -47,7 +49,7 @@ class _Options(pydantic.BaseModel):
     page_text: Literal["elements", "tree"] | None
 
 
-class GUIEnv(ToolEnv):
+class GUIEnv(VisitingEnv):
     """Do a task in a real browser, from screenshots. See docs/gui.md.
 
     Args:
@@ -62,10 +64,7 @@ class GUIEnv(ToolEnv):
     """
 
     forkable = True
-    _talk = Talk(
-        closing_tools={"done": "response"},
-        not_spoken=["\n\nIt is "],
-    )
+    _talk = Talk(closing_tools={"done": "response"}, not_spoken=["\n\nIt is "])
 
     def __init__(
         self,
@@ -90,10 +89,11 @@ class GUIEnv(ToolEnv):
         )
         self._format = FORMATS[action_format] if action_format else None
         self._judge = None if judge is None else ScreenJudge(judge)
-        self._visit: Visit | None = None
         super().__init__(taskset=taskset, max_steps=None if max_steps == "taskset" else max_steps, **options)
         if max_steps == "taskset":
             self._max_steps = self._taskset_steps()
+        if isinstance(self._taskset, SceneTaskset) and self._taskset.user_replies:
+            self._talk = dataclasses.replace(self._talk, real_questions="in `done`")
         width, height = self._options.viewport or self._own_viewport()
         self._screen = Screen(
             width, height, coordinates or (self._format.coordinates if self._format else "pixels")
@@ -150,11 +150,6 @@ class GUIEnv(ToolEnv):
                 twin._visit = self._visit.fork(chromium.acquire(twin))
                 undo.pop_all()
         return twin
-
-    @property
-    def _running(self) -> Visit:
-        assert self._visit is not None
-        return self._visit
 
     # Tasks.
 
@@ -226,16 +221,6 @@ class GUIEnv(ToolEnv):
         calls = self._format.read(action, self._screen) if self._format else None
         return super()._parse(action) if calls is None else calls
 
-    def _run_call(self, call: Call) -> Result:
-        self._running.saw(call)
-        return super()._run_call(call)
-
-    def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
-        return self._running.run(tool.name, arguments)
-
-    def _world_has_ended(self) -> bool:
-        return self._running.is_over
-
     # Observing.
 
     def _opening(self, task: Task) -> list[Message]:
@@ -245,7 +230,9 @@ class GUIEnv(ToolEnv):
         visit, episode = self._running, self._running_episode()
         try:
             if not episode.wrecked:
-                visit.look()
+                # Once the time is up, the last screenshot has to do.
+                with contextlib.suppress(OutOfTime), visit.until(episode.deadline):
+                    visit.look()
         except EpisodeFailed as error:
             episode.wrecked = Verdict(False, reason=str(error))
         reply, visit.reply = visit.reply, None

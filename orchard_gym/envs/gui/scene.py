@@ -77,10 +77,12 @@ class SceneTaskset(Taskset):
 
     Attributes:
         numbers: Each split's task numbers. Any higher number is one more training task.
+        user_replies: Whether a question in `done` may get an answer.
     """
 
     viewport: ClassVar[tuple[int, int]] = VIEWPORT
     max_steps: ClassVar[int] = 50
+    user_replies: ClassVar[bool] = False
     numbers: ClassVar[Mapping[str, range]] = {
         "train": range(1, 301),
         "dev": range(301, 311),

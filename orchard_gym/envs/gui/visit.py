@@ -1,12 +1,14 @@
 """One episode: a scene in a browser. A copy is made by doing it all again."""
 
 import contextlib
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import EpisodeFailed, ForkError, InputError, ToolError
+from orchard_gym.core.interrupting import OutOfTime
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.gui.browser import pacing
 from orchard_gym.envs.gui.browser.chromium import Chromium
@@ -35,6 +37,8 @@ class Visit:
     """Attributes:
     prompt: The task, if the scene gave it.
     reply: What the user said back to `done`, until the agent is told.
+    elapsed: Simulated seconds. They are counted and not measured, so they are the same on any machine.
+    calls: How many have been run.
     """
 
     def __init__(self, recipe: Recipe, chromium: Chromium, server: SharedServer | None = None) -> None:
@@ -42,6 +46,9 @@ class Visit:
         self.is_over = False
         self.prompt: str | None = None
         self.reply: str | None = None
+        self.elapsed, self.calls = 0.0, 0
+        self._was_interrupted = False
+        self._idle_since = 0.0  # by `time.monotonic`: from when on the time that passed is not counted yet
         self._journal: list[tuple[str, tuple[Any, ...]]] = []
         self._is_sight_current = False
         self._response = ""
@@ -85,6 +92,8 @@ class Visit:
 
     def run(self, name: str, arguments: dict[str, Any]) -> str:
         self._journal.append(("run", (name, arguments)))
+        self.calls += 1
+        self.elapsed += arguments.get("seconds", 0) + pacing.CALL_SECONDS * (name != "wait")
         self._server.check()
         if name == "done":
             return self._done(**arguments)
@@ -108,13 +117,46 @@ class Visit:
         self.browser.act(give_input, settles=name not in _SETTLED)
         if self.browser.dialog not in (None, had_dialog):
             result = "A dialog opened."
-        if not self.browser.dialog:
-            with self.browser.reading(), contextlib.suppress(ScriptError):
-                self.is_over = self.scene.has_ended(self.page)
+        self._idle_since = time.monotonic()
+        self._note_ending()
         notes, self.browser.window.notes = list(dict.fromkeys(self.browser.window.notes))[:5], []
         if refusal:
             raise refusal
         return " ".join([result, *notes])
+
+    def count(self, seconds: float) -> None:
+        """Time that the page does not get."""
+        self._journal.append(("count", (seconds,)))
+        self.elapsed += seconds
+
+    def advance(self, seconds: float) -> None:
+        """Behind a dialog the page stands still, as it does in any browser."""
+        self._journal.append(("advance", (seconds,)))
+        self.elapsed += seconds
+        if self.is_over or self.browser.dialog or not seconds:
+            return
+        self._server.check()
+        self._is_sight_current = False
+        if self.browser.window.runs_by_itself:
+            self._idle_since += seconds
+            seconds = max(self._idle_since - time.monotonic(), 0)
+        self.browser.act(lambda: pacing.skip_time(self.browser.window, seconds), settles=False)
+        self._note_ending()
+
+    @contextlib.contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        """Its body raises `OutOfTime` at this `time.monotonic`, and leaves the page fit to be scored."""
+        try:
+            with self.browser.until(deadline):
+                yield
+        except OutOfTime:
+            self._was_interrupted = True
+            raise
+
+    def _note_ending(self) -> None:
+        if not self.browser.dialog:
+            with self.browser.reading(), contextlib.suppress(ScriptError):
+                self.is_over = self.scene.has_ended(self.page)
 
     def _done(self, response: str) -> str:
         self.reply = self.scene.reply(self.page, response)
@@ -138,6 +180,7 @@ class Visit:
             self.sight = self.browser.look()
             self._controls.view, self._is_sight_current = self.sight.view, True
             self.scene.watch(self.sight.png)
+            self._idle_since = time.monotonic()
         self.browser.window.channel.chromium.check()
         return self.sight
 
@@ -157,6 +200,8 @@ class Visit:
     def fork(self, chromium: Chromium) -> "Visit":
         if self.scene.is_live:
             raise ForkError("A live site does not fork: doing the same again would not give the same page.")
+        if self._was_interrupted:
+            raise ForkError("A call was interrupted, and would not stop at the same point again.")
         twin = Visit(self.recipe, chromium, self._server.for_branch())
         try:
             for method, arguments in self._journal:

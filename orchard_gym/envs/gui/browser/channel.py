@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from orchard_gym.envs.gui.browser.chromium import Chromium, Mailbox, Message
+from orchard_gym.core.interrupting import OutOfTime
+from orchard_gym.envs.gui.browser.chromium import FRAME, Chromium, Mailbox, Message
 
 
 class CommandFailed(Exception):
@@ -25,10 +26,16 @@ class Listener(Protocol):
 
 
 class Channel:
+    """Attributes:
+    deadline: By `time.monotonic`. From then on, waiting raises `OutOfTime`.
+    """
+
     def __init__(self, chromium: Chromium, listener: Listener) -> None:
         self.chromium = chromium
         self.mailbox: Mailbox = queue.SimpleQueue()
+        self.deadline = math.inf
         self._listener = listener
+        self._frame = 0  # the last command for one
         self._waiting: dict[int, tuple[str, Callable[[Message], None]]] = {}
 
     def tell(self, method: str, session: str = "", /, **params: Any) -> None:
@@ -36,7 +43,9 @@ class Channel:
 
     def send(self, then: Callable[[Message], None], method: str, session: str = "", /, **params: Any) -> None:
         """`then` gets the whole answer, with `result` or `error`."""
-        self._waiting[self.chromium.send(self.mailbox, method, params, session)] = session, then
+        number = self.chromium.send(self.mailbox, method, params, session)
+        self._waiting[number] = session, then
+        self._frame = number if method == FRAME else self._frame
 
     def call(self, method: str, session: str = "", /, **params: Any) -> Message:
         answers: list[Message] = []
@@ -54,6 +63,12 @@ class Channel:
                 self.chromium.frames.end(number)
                 then({"error": {"message": "The tab has closed."}})
 
+    def withdraw_frame(self) -> bool:
+        """Give up a frame that waits for its turn. False as long as one of ours is being drawn."""
+        if self._frame in self._waiting and self.chromium.frames.withdraw(self._frame):
+            del self._waiting[self._frame]
+        return self._frame not in self._waiting
+
     def drain(self) -> None:
         self.chromium.check()
         for _ in range(self.mailbox.qsize()):
@@ -66,10 +81,12 @@ class Channel:
         while not condition():
             self.chromium.check()
             self._listener.before_waiting()
+            if now >= self.deadline:
+                raise OutOfTime
             if now >= end:
                 return False
             try:
-                message = self.mailbox.get(timeout=min(end, tick) - now)
+                message = self.mailbox.get(timeout=min(end, tick, self.deadline) - now)
             except queue.Empty:
                 message = None
             self._handle(message)

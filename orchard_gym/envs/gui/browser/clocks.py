@@ -72,6 +72,12 @@ class VirtualClock:
         self._lent += _TICK
         self._run(tabs, _TICK)
 
+    def stop(self, tabs: Sequence[Tab]) -> None:
+        """Give up the rest of the time that is being advanced."""
+        self._running.clear()
+        for tab in tabs:
+            self._set(tab, policy="pause")
+
     def draw(self, tab: Tab) -> None:
         """Let the page do what it does once a frame: deliver scroll events, observe sizes, take the focus."""
         with contextlib.suppress(CommandFailed):
@@ -180,6 +186,9 @@ class RealClock:
 
     def idle(self, tabs: Sequence[Tab]) -> None:
         self._channel.wait(lambda: False, 0.005)
+
+    def stop(self, tabs: Sequence[Tab]) -> None:
+        pass
 
     def draw(self, tab: Tab) -> None:
         pass

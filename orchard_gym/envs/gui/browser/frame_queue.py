@@ -17,6 +17,11 @@ class FrameQueue:
             if len(self._starts) == 1:
                 start()
 
+    def withdraw(self, number: int) -> bool:
+        """False if it has already begun."""
+        with self._lock:
+            return next(iter(self._starts), None) != number and bool(self._starts.pop(number, None))
+
     def end(self, number: int) -> None:
         """A command has been answered, or never will be. It need not be a frame."""
         if number in self._starts:

@@ -14,6 +14,7 @@ CALL_SECONDS = 0.5  # of the page's time
 # Each request costs 10 ms of virtual time, and whether two overlap is up to the machine. With this much
 # more, a new page's round timers are never due just as it is looked at.
 _LOAD_SLACK = 0.045
+_SHORT_PARTS, _LONGEST_PART = 30, 20  # the watchdog allows a page only so much work in one part
 _MAX_IDLE = 200  # moments to wait for a page's storage and the like
 
 
@@ -30,6 +31,19 @@ def pass_time(window: Window, seconds: float) -> None:
         seconds = 0.1
     for _ in range(parts := math.ceil(seconds / CALL_SECONDS)):
         settle(window, seconds / parts)
+
+
+def skip_time(window: Window, seconds: float) -> None:
+    """Faster than `pass_time`: nobody is watching, so there are frames only at either end."""
+    if window.runs_by_itself:
+        return window.wait(seconds)
+    if seconds > 2 * CALL_SECONDS:
+        settle(window)
+        unwatched, seconds = seconds - 2 * CALL_SECONDS, CALL_SECONDS
+        parts = max(min(math.ceil(unwatched), _SHORT_PARTS), math.ceil(unwatched / _LONGEST_PART))
+        for _ in range(parts):
+            _pass(window, unwatched / parts)
+    return pass_time(window, seconds)
 
 
 def screenshot(window: Window) -> bytes:

@@ -2,11 +2,13 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from orchard_gym.core.errors import Fault
-from orchard_gym.envs.gui.browser import pacing
+from orchard_gym.core.interrupting import OutOfTime
+from orchard_gym.envs.gui.browser import halting, pacing
 from orchard_gym.envs.gui.browser.channel import CommandFailed
 from orchard_gym.envs.gui.browser.chromium import Chromium
 from orchard_gym.envs.gui.browser.dialog import Dialog
@@ -82,6 +84,22 @@ class Browser:
             self.window.mouse.let_go()
             self.dialog = Dialog(self.window, self.window.dialog[1], self._page_png)
             self.dialog.show()
+
+    @contextlib.contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        channels = self.window.channel, self.front.channel
+        try:
+            try:
+                for channel in channels:
+                    channel.deadline = deadline
+                yield
+            finally:
+                for channel in channels:
+                    channel.deadline = math.inf
+        except OutOfTime:
+            with self.reading():
+                halting.halt(self.front)
+            raise
 
     def look(self) -> Sight:
         with self.reading():

@@ -182,7 +182,7 @@ class Window:
         try:
             self._watchdog.check(seconds, None if is_loading or not self.tabs else self.active)
         except (EpisodeFailed, Fault) as error:
-            self._break(error)
+            self.give_up(error)
 
     def on_event(self, method: str, params: Message, session: str) -> None:
         session = session or params.get("sessionId", "")
@@ -193,7 +193,7 @@ class Window:
             # Killed from outside, or else brought down by the page, as by using up its memory.
             is_killed = params["status"] not in ("crashed", "oom")
             lost = Fault("The page's process was killed.", code="browser_lost")
-            self._break(lost if is_killed else EpisodeFailed("The page crashed."))
+            self.give_up(lost if is_killed else EpisodeFailed("The page crashed."))
         elif tab and method.startswith("Network."):
             self.network.on_event(method, params, session)
         elif tab:
@@ -234,7 +234,7 @@ class Window:
                         self._dismissed += 1
                         self.notes.append(f"A dialog was dismissed: {params['message'][:200]!r}.")
                     if self._dismissed > _MAX_DISMISSED:
-                        self._break(EpisodeFailed("The page opens dialogs without end."))
+                        self.give_up(EpisodeFailed("The page opens dialogs without end."))
                 else:
                     self.dialog = tab, params
             case "Page.fileChooserOpened":
@@ -286,7 +286,7 @@ class Window:
         if self.dialog and self.dialog[0] is tab:
             self.dialog = None
 
-    def _break(self, error: Exception) -> None:
+    def give_up(self, error: Exception) -> None:
         """At once, since a page that hangs would go on burning a core."""
         self._broken = self._broken or error
         self.close()

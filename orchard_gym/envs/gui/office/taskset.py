@@ -11,6 +11,7 @@ from orchard_gym.envs.gui.scene import Scene, SceneTaskset
 
 class Office(SceneTaskset):
     max_steps = 300
+    user_replies = True
 
     def __init__(self) -> None:
         self._claw = OfficeTasks()

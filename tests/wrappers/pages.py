@@ -1,0 +1,31 @@
+"""Fixtures for wrappers around pages of the tests' own."""
+
+import contextlib
+
+import gymnasium as gym
+import pytest
+
+from orchard_gym.envs.gui.browser import chromium
+from tests.envs.gui.conftest import serve, task_file  # noqa: F401
+from tests.envs.gui.driver import Driver
+
+
+@pytest.fixture(scope="module", autouse=True)
+def warm_browser():
+    user = Driver.__new__(Driver)
+    chromium._users.add(user)
+    yield
+    chromium.release(user)
+
+
+@pytest.fixture
+def page(task_file):  # noqa: F811
+    """Opens a page in an env that `wrap` has wrapped."""
+    with contextlib.ExitStack() as stack:
+
+        def start(html="", wrap=lambda env: env, *, row=None, files=None, seed=0, **options):
+            options = {"viewport": (640, 400), "max_steps": None} | options
+            env = gym.make("Orchard/GUI-v0", taskset=task_file(html, files, **row or {}), **options)
+            return Driver(stack.enter_context(wrap(env)), seed)
+
+        yield start
