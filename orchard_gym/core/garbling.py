@@ -1,8 +1,10 @@
 """Make a service's answer incomplete, misleading or redundant. JSON stays JSON, unless it is cut off."""
 
+import math
 import random
 import re
 from collections.abc import Iterator
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import pydantic_core
@@ -10,10 +12,14 @@ import pydantic_core
 Garbled = tuple[str, str] | None  # the text, and what was done to it
 Place = tuple[Any, Any]  # a list or a dict, and a key in it
 
-_NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?:\.\d{1,6})?(?![\w]|\.\d)")
-_DAY = re.compile(r"(?<=\d{4}-\d\d-)\d\d")
-_HOUR = re.compile(r"(?<![\d:+-])\d\d(?=:\d\d)")
-_ID_KEY = re.compile(r"(^|_)ids?$")
+# Years and versions are left alone: no service gets those a little wrong.
+_FIGURE = re.compile(
+    r"(?<![\w.])(?:(?P<date>\d{4}-\d\d-\d\d)|(?P<hour>[01]?\d|2[0-3])(?P<rest>(?::[0-5]\d)+)"
+    r"|(?!(?:19|20)\d\d\b)(?P<number>\d{1,12}(?:\.\d{1,6})?))(?!\w|\.\d)"
+)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?=[\d:.+Z-]*$)|$)")
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_KEPT_KEY = re.compile(r"(^|_)ids?$|^is_(user|read)$")  # a wrong one would be absurd, or mislead nobody
 _BOOKKEEPING = ("range", "total")  # these stay true, as a real service's would
 _NOTICES = (
     "API version {version} is deprecated and will be removed in a future release.",
@@ -40,6 +46,11 @@ def garble(text: str, kind: str, level: int, rng: random.Random) -> Garbled:
     return _falsified(value, level, rng) if value is not None else with_wrong_number(text, rng)
 
 
+def unwrapped(value: Any) -> Any:
+    """A result without the envelope that `redundant` may have put round it."""
+    return value["data"] if isinstance(value, dict) and len(value) == 2 and "data" in value else value
+
+
 def cut_off(text: str, rng: random.Random) -> Garbled:
     if len(text) < 8:
         return None
@@ -48,25 +59,59 @@ def cut_off(text: str, rng: random.Random) -> Garbled:
 
 
 def with_wrong_number(text: str, rng: random.Random) -> Garbled:
-    if day := _DAY.search(text) if len(text) < 40 else None:
-        found, new = day, f"{(int(day[0]) + rng.randint(0, 5)) % 28 + 1:02}"
-        if (hour := _HOUR.search(text)) and rng.random() < 0.5:
-            found, new = hour, f"{(int(hour[0]) + rng.choice((-2, -1, 1, 2))) % 24:02}"
-    elif numbers := list(_NUMBER.finditer(text)):
-        found = rng.choice(numbers)
+    if not (figures := list(_FIGURE.finditer(text))):
+        return None
+    found = rng.choice(figures)
+    if found["date"]:
+        new = _shifted(found[0], timedelta(days=rng.choice((-3, -2, -1, 1, 2, 3))))
+    elif hour := found["hour"]:
+        new = f"{int(_near(int(hour), rng)) % 24:0{len(hour) if hour[0] == '0' else 1}}{found['rest']}"
+    else:
         digits = len(found[0].partition(".")[2])
         near = _near(float(found[0]) if digits else int(found[0]), rng)
         new = f"{near:.{digits}f}".zfill(len(found[0]) if found[0].startswith("0") else 0)
-    else:
+    if new == found[0]:
         return None
     return text[: found.start()] + new + text[found.end() :], f"{found[0]} was shown as {new}."
 
 
 def _near(number: float, rng: random.Random) -> float:
+    """Of the same form: as many decimals, and still fit to be an hour or a day of the month."""
     if isinstance(number, int):
         step = rng.randint(1, min(max(abs(number) // 5, 2), 900))
-        return number - step if number > step and rng.random() < 0.5 else number + step
-    return round(number * rng.choice((rng.uniform(0.7, 0.95), rng.uniform(1.05, 1.3))) or 1, 2)
+        is_too_high = any(number <= top < number + step for top in (12, 23, 28, 31))
+        return number - step if number > step and (is_too_high or rng.random() < 0.5) else number + step
+    if not math.isfinite(number):
+        return number
+    if number.is_integer():
+        return float(_near(int(number), rng))
+    digits = len(f"{number:f}".rstrip("0").partition(".")[2])
+    near = round(number * rng.choice((rng.uniform(0.7, 0.95), rng.uniform(1.05, 1.3))), digits)
+    return near if near != number else round(number + 10**-digits, digits)
+
+
+def _shifted(moment: str, by: timedelta) -> str:
+    """A date, with or without a time, in the form that it came in."""
+    head = moment[:16]
+    try:
+        return (datetime.fromisoformat(head) + by).isoformat(head[10:11] or " ")[: len(head)] + moment[16:]
+    except (ValueError, OverflowError):
+        return moment
+
+
+def _reschedule(holder: Any, key: Any, rng: random.Random) -> None:
+    """A record's times move together, and back, so nothing ends before it starts or is dated ahead."""
+    has_time = len(holder[key]) > 10 and rng.random() < 0.5
+    by = -timedelta(hours=rng.randint(1, 2)) if has_time else -timedelta(days=rng.randint(1, 4))
+    old = holder[key]
+    for name in list(holder) if isinstance(holder, dict) else [key]:
+        if isinstance(item := holder[name], str) and _MOMENT.match(item) and (len(item) > 10 or not has_time):
+            holder[name] = _shifted(item, by)
+    if isinstance(holder, dict) and holder[key] != old:
+        days = (date.fromisoformat(holder[key][:10]) - date.fromisoformat(old[:10])).days
+        for name, item in holder.items():
+            if item in _WEEKDAYS:
+                holder[name] = _WEEKDAYS[(_WEEKDAYS.index(item) + days) % 7]
 
 
 def _dumped(value: Any) -> str:
@@ -95,11 +140,11 @@ def _thinned(value: Any, rng: random.Random) -> Garbled:
 
 def _leaves(value: Any) -> Iterator[Place]:
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        if key in _BOOKKEEPING or (isinstance(key, str) and _ID_KEY.search(key)):
+        if key in _BOOKKEEPING or (isinstance(key, str) and _KEPT_KEY.search(key)):
             continue
         if isinstance(item, dict | list):
             yield from _leaves(item)
-        elif item is not None:
+        elif item is not None and item not in _WEEKDAYS:
             yield value, key
 
 
@@ -108,25 +153,33 @@ def _falsified(value: Any, level: int, rng: random.Random) -> Garbled:
     records = [item for item in _main_list(value) if isinstance(item, dict)]
     part = rng.sample(records, min(len(records), level + 1)) or value
     leaves, changes = list(_leaves(part)), []
+    moved: set[int] = set()
     for holder, key in rng.sample(leaves, min(len(leaves), 8 * level)):
-        old = new = holder[key]
+        old, change = holder[key], ""
         if isinstance(old, bool):
-            new = not old
+            holder[key] = not old
         elif not isinstance(old, str):
-            new = _near(old, rng)
+            holder[key] = _near(old, rng)
+        elif _MOMENT.match(old):
+            if id(holder) in moved:
+                continue
+            moved.add(id(holder))
+            _reschedule(holder, key, rng)
         elif wrong := with_wrong_number(old, rng):
-            new = wrong[0]
+            holder[key], change = wrong
         elif records and isinstance(other := rng.choice(records).get(key), str):
-            new = other
-        if new != old:
-            holder[key] = new
-            changes.append(f"{key} {str(old)[:40]!r} as {str(new)[:40]!r}")
+            holder[key] = other
+        if holder[key] != old:
+            change = change or f"{str(old)[:40]!r} was shown as {str(holder[key])[:40]!r}."
+            changes.append(f"In {key}, {change}")
             if len(changes) == level:
                 break
     if changes:
-        return _dumped(value), f"It showed {', '.join(changes)}."
+        return _dumped(value), " ".join(changes)
     if items := _main_list(value):
         items.clear()
+        if isinstance(value, dict):  # or they would give it away
+            value |= {key: none for key, none in (("range", [0, 0]), ("total", 0)) if key in value}
         return _dumped(value), "It showed no items."
     return None
 

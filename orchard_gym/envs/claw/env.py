@@ -11,7 +11,7 @@ import pydantic
 
 from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
-from orchard_gym.core.capabilities import Strike, Talk
+from orchard_gym.core.capabilities import Strike, Talk, Trouble
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import Fault, InputError, describe
@@ -26,11 +26,14 @@ from orchard_gym.envs.claw import arrivals, attempts
 from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.concerns import KINDS
+from orchard_gym.envs.claw.oracle import CALL_SECONDS, most_calls
+from orchard_gym.envs.claw.pace import pace_of
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import ANSWER, WAIT
 from orchard_gym.envs.claw.scenario_files import load_scenarios
 from orchard_gym.envs.claw.session import Session
 from orchard_gym.envs.claw.task import ScenarioTask
+from orchard_gym.envs.claw.trouble import ClawTrouble
 from orchard_gym.models.judge import TextJudge
 
 _VERSIONS = {"mobile": "mobile-v1", "office": "office-v1"}  # fixed for Orchard/Claw-v0
@@ -183,6 +186,16 @@ class ClawEnv(ToolEnv):
         tool = self._running.world.scenario.agent_tools.get(call.name)
         return tool is not None and not tool.writes and call.name != WAIT
 
+    def _trouble(self) -> Trouble:
+        return ClawTrouble(self)
+
+    def _take_delay(self, calls: int) -> bool:
+        world, seconds = self._running.world, calls * CALL_SECONDS
+        if world.held_up + seconds > pace_of(self._running.referee.plan).allowance:
+            return False
+        world.held_up += seconds
+        return True
+
     def _has_inbox(self) -> bool:
         taskset = self._taskset
         return taskset.name in _VERSIONS.values() or any(
@@ -239,7 +252,7 @@ class ClawEnv(ToolEnv):
         return self._running.oracle.next_call()
 
     def _solution_length(self, task: Task) -> int | None:
-        return sum(1 + len(event.reads) for event in _plan(task).steps)
+        return most_calls(_plan(task))
 
     def _near_misses(self, task: Task) -> Mapping[str, Sequence[Any]]:
         return attempts.near_misses(_plan(task))

@@ -15,6 +15,14 @@ CALL_SECONDS = 1.0
 _LONG_WAIT = 600
 
 
+def most_calls(plan: Plan) -> int:
+    """Its reads and writes, and a wait for each event or time that it may have to wait for."""
+    events = [event for event in plan.scenario.events if event.kind != "oracle" and (event.delay or event.at)]
+    pauses = {(e.after, e.delay, e.at) for e in plan.steps if e.is_timed and e.comparator != "LESS_THAN"}
+    waits = sum(1 + int(event.delay // _LONG_WAIT) for event in events if event.kind != "user") + len(pauses)
+    return waits + sum(1 + len(event.reads) for event in plan.steps)
+
+
 @dataclass
 class Oracle:
     plan: Plan
@@ -31,16 +39,20 @@ class Oracle:
     def next_call(self) -> Call:
         if (event := self.event) is None:
             return Call(ANSWER, {"content": "Done."})
+        if (timeout := self._to_wait(event)) is not None:
+            return Call(WAIT, {"timeout": timeout})
+        return self._planned(event)
+
+    def _to_wait(self, event: Event) -> int | None:
         world, times = self.world, [self.plan.scenario.start]
         for parent in event.after:
             if parent not in self.times and parent not in world.done:
-                return Call(WAIT, {"timeout": math.ceil(min(world.next_due() - world.now, _LONG_WAIT))})
+                return math.ceil(min(world.next_due() - world.now, _LONG_WAIT))
             times.append(self.times[parent] if parent in self.times else world.done[parent].time)
-        if not self.reads and event.is_timed and event.comparator != "LESS_THAN":
-            due = event.due(max(times))
-            if (left := int(due - world.now - CALL_SECONDS)) > 0:
-                return Call(WAIT, {"timeout": left})
-        return self._planned(event)
+        if self.reads or not event.is_timed or event.comparator == "LESS_THAN":
+            return None
+        left = int(event.due(max(times)) - world.now - CALL_SECONDS)
+        return left if left > 0 else None
 
     def saw(self, tool: AppTool, arguments: Record, result: Any) -> None:
         """Move on if this call, which has just run, is the one that was due."""
@@ -48,6 +60,9 @@ class Oracle:
             return
         is_read = self.reads < len(event.reads)
         if tool.name != (event.reads[self.reads].name if is_read else event.tool):
+            return
+        # The same read, made too soon, does not show what this step needs.
+        if not (self.reads or tool.writes) and self._to_wait(event) is not None:
             return
         planned = self._planned(event).arguments
         if not (planned.items() <= arguments.items() and (planned or not is_read)):

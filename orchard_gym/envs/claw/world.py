@@ -58,7 +58,7 @@ class World:
         self.changes: list[Change] = []  # of the running call
         self.minted: list[str] = []  # the ids that the agent's or the oracle's calls made
         self.is_waiting = False
-        self.held_up = 0
+        self.held_up = 0.0
         self.ending = ""
         self.failure = ""
         self._rank = _RANKS[level]

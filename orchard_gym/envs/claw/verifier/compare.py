@@ -1,9 +1,7 @@
 """Whether one of the agent's effects is the one that the oracle has."""
 
 import contextlib
-import difflib
 import re
-import string
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +10,7 @@ from orchard_gym.core.messages import clip
 from orchard_gym.envs.claw.app import Compare
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import Event, Scenario, resolved
+from orchard_gym.envs.claw.verifier.echoes import without_echoes
 from orchard_gym.envs.claw.verifier.effects import Effect
 from orchard_gym.envs.claw.verifier.facts import MAX_TEXT, Fact, Facts, problem_with
 from orchard_gym.envs.claw.verifier.mentions import fold, words
@@ -135,11 +134,11 @@ def text_problem(
     if given != wanted and _TEMPLATE.search(given) and not _TEMPLATE.search(wanted):
         return "holds a template's placeholder"
     if facts:
-        for request in (
-            other.arguments.get("content", "") for other in scenario.events if other.kind == "user"
-        ):
-            if len(given) <= MAX_TEXT and _without_echo(wanted, request) == wanted:
-                given = _without_echo(given, request)
+        if len(given) <= MAX_TEXT:
+            requests = (
+                other.arguments.get("content", "") for other in scenario.events if other.kind == "user"
+            )
+            given = without_echoes(given, wanted, requests)
         return problem_with(given, facts)
     if len(given) > (most := max(MAX_TEXT, 4 * len(wanted))):
         return f"is longer than {most} characters"
@@ -156,16 +155,6 @@ def text_problem(
         if opinion(event, name, wanted, given):
             return None
     return f"is {show(given)}, not {show(wanted)}"
-
-
-def _without_echo(text: str, request: str) -> str:
-    """Pasting the user's request back would carry its facts without saying anything."""
-    asked = request.split()
-    if len(own := text.split()) < (least := max(0.7 * len(asked), 5)):
-        return text
-    ours, theirs = ([word.lower().strip(string.punctuation) for word in each] for each in (own, asked))
-    start, _, size = difflib.SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
-    return " ".join(own[:start] + own[start + size :]) if size >= least else text
 
 
 def closing_problem(
