@@ -103,15 +103,16 @@ def _reschedule(holder: Any, key: Any, rng: random.Random) -> None:
     """A record's times move together, and back, so nothing ends before it starts or is dated ahead."""
     has_time = len(holder[key]) > 10 and rng.random() < 0.5
     by = -timedelta(hours=rng.randint(1, 2)) if has_time else -timedelta(days=rng.randint(1, 4))
-    old = holder[key]
-    for name in list(holder) if isinstance(holder, dict) else [key]:
-        if isinstance(item := holder[name], str) and _MOMENT.match(item) and (len(item) > 10 or not has_time):
-            holder[name] = _shifted(item, by)
-    if isinstance(holder, dict) and holder[key] != old:
-        days = (date.fromisoformat(holder[key][:10]) - date.fromisoformat(old[:10])).days
-        for name, item in holder.items():
-            if item in _WEEKDAYS:
-                holder[name] = _WEEKDAYS[(_WEEKDAYS.index(item) + days) % 7]
+    keys = list(holder) if isinstance(holder, dict) else [key]
+    days: int | None = None  # by which the first of them moved; a weekday is taken to be that one's
+    for name in keys:
+        if isinstance(old := holder[name], str) and _MOMENT.match(old) and (len(old) > 10 or not has_time):
+            holder[name] = new = _shifted(old, by)
+            if days is None and new != old:
+                days = (date.fromisoformat(new[:10]) - date.fromisoformat(old[:10])).days
+    for name in keys:
+        if days and holder[name] in _WEEKDAYS:
+            holder[name] = _WEEKDAYS[(_WEEKDAYS.index(holder[name]) + days) % 7]
 
 
 def _dumped(value: Any) -> str:

@@ -35,7 +35,7 @@ _UNWANTED = (
 
 def _sweeps(things: str) -> str:
     """Words that take in things whoever sent them: "every new email", but not "every email from Bo"."""
-    return rf"{_UNWANTED}|\b({_SWEEPING}) ({_BETWEEN}){{0,3}}({things})s?\b(?! (from|with|to) )"
+    return rf"{_UNWANTED}|\b({_SWEEPING}) ({_BETWEEN}){{0,3}}({things})s?\b(?! (from|with) )"
 
 
 # By app: the user's words that show that something new in it could matter.

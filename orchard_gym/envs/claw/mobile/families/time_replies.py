@@ -85,7 +85,7 @@ def _(a: Solver, first: str, second: str, text: str, title: str, soon: Clock, en
             "Messages__send_message", user_id=a.read("Messages__get_user_id", user_name=name), content=text
         )
         for news in a.watch(seconds_to(a.now, deadline)):
-            if (sender := _latest(a, news.id)["sender"]) in (first, second):
+            if news.app == "Messages" and (sender := _latest(a, news.id)["sender"]) in (first, second):
                 a.write("Todo__update_card", card_id=card_id(a, title), assignee=sender)
                 a.answer()
                 return

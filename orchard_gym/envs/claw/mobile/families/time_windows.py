@@ -152,8 +152,12 @@ def _(a: Solver, minutes: int, group: str, note: str) -> None:
     members = a.read("Chats__read_conversation", conversation_id=conversation)["participants"].values()
     left = list(slots)
     for news in a.watch(60 * minutes):
+        if news.app != "Emails":
+            continue
         email = a.read("Emails__get_email_by_id", email_id=news.id)
         senders: list[Record] = a.read("Contacts__search_contacts", query=email["sender"])
+        if not senders:
+            continue
         need(len(senders) == 1)
         item = next((item for item in slots if item.lower() in email["content"]), None)
         if item is None or (name := full_name(senders[0])) not in members:
