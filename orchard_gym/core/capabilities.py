@@ -91,3 +91,14 @@ class Inbox(Protocol):
 
     def _arrive(self, strike: Strike) -> Call | None:
         """Have one arrive now. If the agent is told of it, returns the read that shows what it is."""
+
+
+@runtime_checkable
+class Screen(Protocol):
+    """An env whose page can be covered. Its reference solution gets rid of what covers it."""
+
+    def _obstacle_kinds(self) -> Collection[str]:
+        """Those of `ScreenNoise`'s `popup`, `banner` and `slow` that may come with the next observation."""
+
+    def _obstruct(self, strike: Strike) -> None:
+        """Put one up, unless it would do harm now."""

@@ -133,7 +133,7 @@ class Controls:
     @tool
     def wait(self, seconds: Seconds = 3) -> str:
         """Let time pass."""
-        pacing.pass_time(self._window, seconds)
+        pacing.pass_time(self._window, self._browser.after_loading(seconds))
         return f"Waited {seconds:g} seconds."
 
     @tool
@@ -193,6 +193,7 @@ class Controls:
     def _main(self) -> Window:
         if self._browser.dialog:
             raise ToolError("A dialog is open. Answer it first.")
+        self._browser.window.is_frozen = False  # no cover blocks the browser's own controls
         return self._browser.window
 
     def _point(self, point: Pair | None, element: int | None, prefix: str = "") -> Point | None:

@@ -24,13 +24,14 @@ from orchard_gym.core.tools import Tool, check_options, tools_of
 from orchard_gym.envs.gui import attempts, observation, rows, tasksets
 from orchard_gym.envs.gui.browser import chromium
 from orchard_gym.envs.gui.controls import Controls
+from orchard_gym.envs.gui.display import Display
 from orchard_gym.envs.gui.formats import FORMATS, Coordinates, Screen
+from orchard_gym.envs.gui.noise.env import DisturbableEnv
 from orchard_gym.envs.gui.raw_controls import RawControls
 from orchard_gym.envs.gui.row_scenes import CheckedScene, JudgedScene
 from orchard_gym.envs.gui.scene import VIEWPORT, Scene, SceneTaskset
 from orchard_gym.envs.gui.steps import Script
 from orchard_gym.envs.gui.visit import Recipe, Visit
-from orchard_gym.envs.gui.visiting import VisitingEnv
 from orchard_gym.models.judge import ScreenJudge
 
 _RULES = """\
@@ -49,7 +50,7 @@ class _Options(pydantic.BaseModel):
     page_text: Literal["elements", "tree"] | None
 
 
-class GUIEnv(VisitingEnv):
+class GUIEnv(DisturbableEnv):
     """Do a task in a real browser, from screenshots. See docs/gui.md.
 
     Args:
@@ -120,6 +121,7 @@ class GUIEnv(VisitingEnv):
             if fault.code != "browser_lost":
                 raise
             self._visit = Visit(recipe, chromium.acquire(self))  # it may have died before this episode
+        self._display, self._delays = Display.of(self._visit.sight), 0
 
     def verify(self, task: Task) -> Verdict:
         return self._running.verdict()
@@ -134,7 +136,7 @@ class GUIEnv(VisitingEnv):
             return super().render()
         if self._visit is None:
             return np.zeros((self._screen.height, self._screen.width, 3), np.uint8)
-        return observation.image_of(self._visit.sight, self._screen, marks=self._options.marks)
+        return observation.image_of(self._display.shown, self._screen, marks=self._options.marks)
 
     def close(self) -> None:
         super().close()
@@ -218,7 +220,9 @@ class GUIEnv(VisitingEnv):
         return schemas
 
     def _parse(self, action: str) -> list[Call]:
-        calls = self._format.read(action, self._screen) if self._format else None
+        if self._format is None:
+            return super()._parse(action)
+        calls = self._format.read(action, self._screen, set(self._known_names()) - set(self._tools()))
         return super()._parse(action) if calls is None else calls
 
     # Observing.
@@ -231,19 +235,20 @@ class GUIEnv(VisitingEnv):
         try:
             if not episode.wrecked:
                 # Once the time is up, the last screenshot has to do.
-                with contextlib.suppress(OutOfTime), visit.until(episode.deadline):
-                    visit.look()
+                with contextlib.suppress(OutOfTime):
+                    self._look()
         except EpisodeFailed as error:
             episode.wrecked = Verdict(False, reason=str(error))
+        self._display.show(visit.sight)
         reply, visit.reply = visit.reply, None
         return [*([{"role": "user", "content": reply}] if reply else []), self._described()]
 
     def _described(self) -> Message:
-        text = observation.describe(self._running.sight, self._screen, self._options.page_text)
+        text = observation.describe(self._display.shown, self._screen, self._options.page_text)
         return {"role": "notification", "content": text}
 
     def _observe(self, obs: Observation, info: Info) -> None:
-        sight = self._running.sight
+        sight = self._display.shown
         obs["image"] = observation.image_of(sight, self._screen, marks=self._options.marks)
         info["url"], info["elements"] = sight.tabs[sight.active][1], observation.elements_of(sight)
 

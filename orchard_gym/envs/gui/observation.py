@@ -26,6 +26,8 @@ def elements_of(sight: Sight) -> list[dict[str, Any]]:
 
 def image_of(sight: Sight, screen: Screen, *, marks: bool) -> NDArray[np.uint8]:
     pixels = png.decode(sight.png)
+    if sight.cut:
+        pixels[sight.cut[0] :] = sight.cut[1]
     if not marks and pixels.shape[:2] == (screen.height, screen.width):
         return pixels
     image = Image.fromarray(pixels).crop(

@@ -8,6 +8,7 @@ from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import InputError
 from orchard_gym.envs.gui.browser.session import Browser
 from orchard_gym.envs.gui.formats import Screen
+from orchard_gym.envs.gui.noise import dismissing
 from orchard_gym.envs.gui.steps import Script, ScriptError, Target, done
 
 _DIRECTIONS = (("left", "right"), ("up", "down"))
@@ -38,6 +39,9 @@ class Pilot:
         self._given: Call | None = None  # for the step itself, and not to scroll to it
 
     def next_call(self) -> Call:
+        if self._browser.view.is_covered:
+            self._given = None
+            return dismissing.next_call(self._browser.view, self._screen)
         try:
             if self._steps is None:
                 self._steps = iter(

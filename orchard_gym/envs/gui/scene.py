@@ -1,9 +1,10 @@
 """What a taskset gives the env: tasks, each of which can make the application for one episode."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from orchard_gym.core.calls import Call
+from orchard_gym.core.capabilities import Strike
 from orchard_gym.core.tasks import ALL, SPLITS, Task, Taskset, Verdict
 from orchard_gym.envs.gui.browser.session import Browser
 from orchard_gym.envs.gui.browser.web import NOT_FOUND, Request, Response
@@ -21,6 +22,7 @@ class Scene:
         allow: Further origins that the browser may reach.
         start_time: The page's clock at first, in epoch seconds.
         is_live: Whether it is a site that runs in real time, and so neither repeats nor forks.
+        runs_against_clock: Whether an agent that is held up for a moment may fail for it.
     """
 
     url: str
@@ -28,6 +30,7 @@ class Scene:
     allow: Sequence[str] = ()
     start_time: float = 1_749_549_600
     is_live = False
+    runs_against_clock = False
 
     def respond(self, request: Request) -> Response:
         return NOT_FOUND
@@ -61,6 +64,18 @@ class Scene:
         """`done` follows its last step."""
         return None
 
+    def most_steps(self) -> int:
+        """A bound on what the solution takes, with its scrolling, its second looks and `done`."""
+        solution = self.solution()
+        return 3 * len(solution) // 2 + 6 if isinstance(solution, Sequence) else 0
+
+    def arrival_kinds(self) -> Collection[str]:
+        """With `arrive`, for a taskset that has an inbox. See `core.capabilities.Inbox`."""
+        return ()
+
+    def arrive(self, strike: Strike) -> None:
+        raise NotImplementedError
+
     def near_misses(self) -> Mapping[str, Script]:
         return {}
 
@@ -83,6 +98,7 @@ class SceneTaskset(Taskset):
     viewport: ClassVar[tuple[int, int]] = VIEWPORT
     max_steps: ClassVar[int] = 50
     user_replies: ClassVar[bool] = False
+    has_inbox: ClassVar[bool] = False
     numbers: ClassVar[Mapping[str, range]] = {
         "train": range(1, 301),
         "dev": range(301, 311),

@@ -1,17 +1,20 @@
 """One episode: a scene in a browser. A copy is made by doing it all again."""
 
 import contextlib
+import random
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from orchard_gym.core.calls import Call
+from orchard_gym.core.capabilities import Strike
 from orchard_gym.core.errors import EpisodeFailed, ForkError, InputError, ToolError
 from orchard_gym.core.interrupting import OutOfTime
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.gui.browser import pacing
 from orchard_gym.envs.gui.browser.chromium import Chromium
+from orchard_gym.envs.gui.browser.cover import Design
 from orchard_gym.envs.gui.browser.origins import Origins
 from orchard_gym.envs.gui.browser.session import Browser, Sight
 from orchard_gym.envs.gui.browser.window import Settings
@@ -22,6 +25,8 @@ from orchard_gym.envs.gui.scene import Scene
 from orchard_gym.envs.gui.shared_server import SharedServer
 from orchard_gym.envs.gui.steps import Script, ScriptError
 
+LOOKS = ("wait", "screenshot", "cursor_position")  # these give no input
+_PAST_A_COVER = ("wait", "done", "goto_url", "go_back", "go_forward", "new_tab", "switch_tab", "close_tab")
 _SETTLED = ("wait", "cursor_position")  # these need no time after them
 
 
@@ -39,6 +44,7 @@ class Visit:
     reply: What the user said back to `done`, until the agent is told.
     elapsed: Simulated seconds. They are counted and not measured, so they are the same on any machine.
     calls: How many have been run.
+    last_input: The name of the last that reached the page, or None if a cover has come since.
     """
 
     def __init__(self, recipe: Recipe, chromium: Chromium, server: SharedServer | None = None) -> None:
@@ -47,6 +53,7 @@ class Visit:
         self.prompt: str | None = None
         self.reply: str | None = None
         self.elapsed, self.calls = 0.0, 0
+        self.last_input: str | None = "goto_url"
         self._was_interrupted = False
         self._idle_since = 0.0  # by `time.monotonic`: from when on the time that passed is not counted yet
         self._journal: list[tuple[str, tuple[Any, ...]]] = []
@@ -98,7 +105,11 @@ class Visit:
         if name == "done":
             return self._done(**arguments)
         self._is_sight_current = False
-        self.scene.record(Call(name, arguments))
+        if not (is_blocked := self._blocks(name)):
+            self.scene.record(Call(name, arguments))
+            self.last_input = self.last_input if name in LOOKS else name
+        if name != "wait":
+            self.browser.after_loading(arguments.get("seconds", 0) + pacing.CALL_SECONDS)
         result = "The tab closed."
         refusal: ToolError | None = None
 
@@ -114,7 +125,12 @@ class Visit:
                 refusal = ToolError(f"The page changed or did not allow that ({error}).")
 
         had_dialog = self.browser.dialog
-        self.browser.act(give_input, settles=name not in _SETTLED)
+        # The page stands still meanwhile, so that a cover hides nothing that shows only briefly.
+        self.browser.window.is_frozen = is_blocked
+        try:
+            self.browser.act(give_input, settles=name not in _SETTLED)
+        finally:
+            self.browser.window.is_frozen = False
         if self.browser.dialog not in (None, had_dialog):
             result = "A dialog opened."
         self._idle_since = time.monotonic()
@@ -137,11 +153,27 @@ class Visit:
             return
         self._server.check()
         self._is_sight_current = False
+        seconds = self.browser.after_loading(seconds)
         if self.browser.window.runs_by_itself:
             self._idle_since += seconds
             seconds = max(self._idle_since - time.monotonic(), 0)
         self.browser.act(lambda: pacing.skip_time(self.browser.window, seconds), settles=False)
         self._note_ending()
+
+    def cover(self, design: Design) -> bool:
+        self._journal.append(("cover", (design,)))
+        self._is_sight_current, self.last_input = False, None
+        self.browser.put_up(design)
+        return self.browser.cover is not None
+
+    def _blocks(self, name: str) -> bool:
+        return name not in _PAST_A_COVER and self.browser.cover is not None
+
+    def arrive(self, kind: str, level: int, seed: int) -> str:
+        """Returns what came, if anything did."""
+        self._journal.append(("arrive", (kind, level, seed)))
+        self.scene.arrive(strike := Strike(kind, level, random.Random(seed), lambda steps: True))
+        return strike.detail
 
     @contextlib.contextmanager
     def until(self, deadline: float) -> Iterator[None]:
@@ -166,7 +198,7 @@ class Visit:
 
     def saw(self, call: Call) -> None:
         """A call as the agent wrote it, just before it runs."""
-        if self._pilot:
+        if self._pilot and not self._blocks(call.name):
             self._journal.append(("saw", (call,)))
             self._pilot.saw(call)
 
@@ -179,7 +211,8 @@ class Visit:
         if not self._is_sight_current or (self.browser.window.runs_by_itself and not self.is_over):
             self.sight = self.browser.look()
             self._controls.view, self._is_sight_current = self.sight.view, True
-            self.scene.watch(self.sight.png)
+            if not self.sight.view.is_covered:
+                self.scene.watch(self.sight.png)
             self._idle_since = time.monotonic()
         self.browser.window.channel.chromium.check()
         return self.sight
@@ -187,6 +220,8 @@ class Visit:
     def verdict(self) -> Verdict:
         self._server.check()
         self.browser.dismiss_dialogs()
+        if self.browser.uncover():  # neither a check nor a judge is to see one
+            self.scene.watch(self.browser.look().png)
         with self._server.reading():
             return self.scene.verify(self.page, self._response)
 

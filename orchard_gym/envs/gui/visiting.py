@@ -11,10 +11,15 @@ from orchard_gym.core.errors import InputError
 from orchard_gym.core.seam import Proceed
 from orchard_gym.core.tools import Tool
 from orchard_gym.envs.gui.browser.pacing import CALL_SECONDS
+from orchard_gym.envs.gui.browser.session import Sight
+from orchard_gym.envs.gui.display import Display
+from orchard_gym.envs.gui.formats import Screen
 from orchard_gym.envs.gui.visit import Visit
 
 
 class VisitingEnv(ToolEnv):
+    _screen: Screen
+    _display: Display
     _visit: Visit | None = None
     _is_unrun = False  # whether the running call has yet to reach the env, or to be charged for
 
@@ -34,6 +39,10 @@ class VisitingEnv(ToolEnv):
     def _running(self) -> Visit:
         assert self._visit is not None
         return self._visit
+
+    def _look(self) -> Sight:
+        with self._running.until(self._call_deadline()):
+            return self._running.look()
 
     def _answer(self, episode: Episode, call: Call, run: Proceed) -> Result:
         def run_in_time(call: Call) -> Result:

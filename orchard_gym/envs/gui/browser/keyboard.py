@@ -38,6 +38,8 @@ class Keyboard:
             del self.held[before:]
 
     def type(self, tab: Tab, line: str) -> None:
+        if tab.cover:
+            return
         if len(line) > _KEY_BY_KEY:
             tab.call("Input.insertText", text=line[:-1])
             line = line[-1]
@@ -48,6 +50,9 @@ class Keyboard:
                 tab.call("Input.insertText", text=character)
 
     def _send(self, tab: Tab, key: Key, *, is_down: bool) -> None:
+        if tab.cover:
+            tab.cover.on_key(key.name)
+            return
         modifiers = self.modifiers
         key = shifted(key) if modifiers & MODIFIERS["Shift"] else key
         is_shortcut = modifiers & (MODIFIERS["Control"] | MODIFIERS["Meta"])

@@ -14,6 +14,10 @@ class Mouse:
         self._keyboard = keyboard
         self._held: list[str] = []
 
+    @property
+    def is_pressed(self) -> bool:
+        return bool(self._held)
+
     def move(self, tab: Tab, point: Point) -> None:
         self.position = point
         if tab.drag:
@@ -45,6 +49,8 @@ class Mouse:
 
     def wheel(self, tab: Tab, right: float, down: float) -> bool:
         """Whether anything moved. What a frame cannot scroll goes to the page around it."""
+        if tab.cover:
+            return False
         turn = {"right": right, "down": down, "keys": [key.name for key in self._keyboard.held]}
         frame, (x, y), outer = tab.top, self.position, []
         while "frame" in (answer := frame.ask("wheel", {"x": x, "y": y, **turn})):
@@ -56,6 +62,9 @@ class Mouse:
         )
 
     def _send(self, tab: Tab, kind: str, button: str, count: int = 0) -> None:
+        if tab.cover:
+            tab.cover.on_mouse(kind, button, self.position)
+            return
         tab.call(
             "Input.dispatchMouseEvent",
             type=kind,

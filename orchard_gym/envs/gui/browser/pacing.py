@@ -20,6 +20,8 @@ _MAX_IDLE = 200  # moments to wait for a page's storage and the like
 
 def settle(window: Window, seconds: float = CALL_SECONDS) -> None:
     """Let the pages react. Between the two halves is a frame, which may set more in motion."""
+    if window.is_frozen:
+        return
     _pass(window, seconds / 2)
     window.clock.draw(window.active)
     _pass(window, seconds / 2 + _LOAD_SLACK * window.has_new_page)

@@ -11,7 +11,9 @@ from orchard_gym.core.interrupting import OutOfTime
 from orchard_gym.envs.gui.browser import halting, pacing
 from orchard_gym.envs.gui.browser.channel import CommandFailed
 from orchard_gym.envs.gui.browser.chromium import Chromium
+from orchard_gym.envs.gui.browser.cover import Cover, Design
 from orchard_gym.envs.gui.browser.dialog import Dialog
+from orchard_gym.envs.gui.browser.origins import BLANK
 from orchard_gym.envs.gui.browser.tab import Tab
 from orchard_gym.envs.gui.browser.view import View
 from orchard_gym.envs.gui.browser.window import DialogOpened, Settings, Window
@@ -23,6 +25,7 @@ class Sight:
     """Attributes:
     tabs: Each one's title and URL. `active` is a position among them.
     dialog: The kind and the text of one that is open.
+    cut: The row at which the screenshot breaks off, and the grey that fills the rest.
     """
 
     png: bytes
@@ -30,12 +33,18 @@ class Sight:
     tabs: list[tuple[str, str]]
     active: int
     dialog: tuple[str, str] | None
+    cut: tuple[int, int] | None = None
 
 
 class Browser:
+    """Attributes:
+    view: As of the last look.
+    """
+
     def __init__(self, chromium: Chromium, settings: Settings, *, with_tree: bool) -> None:
         self.window = Window(chromium, settings)
         self.dialog: Dialog | None = None
+        self.view = View()
         self._with_tree = with_tree
         self._page_png = b""
         self._titles: dict[Tab, str] = {}
@@ -43,6 +52,40 @@ class Browser:
     @property
     def front(self) -> Window:
         return self.dialog.window if self.dialog else self.window
+
+    @property
+    def cover(self) -> Cover | None:
+        return self.front.active.cover
+
+    def can_cover(self) -> bool:
+        """Not in the middle of a gesture or a load."""
+        window, tab = self.window, self.window.active
+        is_busy = window.dialog or window.mouse.is_pressed or tab.drag or tab.is_loading
+        if not (is_busy or tab.cover or tab.url == BLANK):
+            with self.reading(), contextlib.suppress(ScriptError):
+                return bool(tab.top.ask("canCover"))
+        return False
+
+    def put_up(self, design: Design) -> None:
+        tab = self.window.active
+        tab.cover = Cover(tab, design)
+        self._update_cover()
+
+    def after_loading(self, seconds: float) -> float:
+        """Let a loading screen have its share of these seconds, and return the rest."""
+        return self.cover.absorb(seconds) if self.cover else seconds
+
+    def uncover(self) -> bool:
+        """Says whether there was anything to remove."""
+        covers = [tab.cover for tab in self.window.tabs if tab.cover]
+        for cover in covers:
+            cover.remove()
+        return bool(covers)
+
+    def _update_cover(self) -> None:
+        with self.reading():
+            if self.cover:
+                self.cover.update()
 
     def open(self, url: str) -> Tab:
         tab = self.window.active
@@ -75,6 +118,7 @@ class Browser:
                 self._close_dialog()
                 self.window.answer_dialog(**answer)
                 pacing.settle(self.window)
+        self._update_cover()
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -120,8 +164,9 @@ class Browser:
     def _look(self) -> Sight:
         window = self.window
         window.channel.drain()
+        self._update_cover()
         png = pacing.screenshot(self.front)
-        view = View.of(self.front.active, with_tree=self._with_tree)
+        view = self.view = View.of(self.front.active, with_tree=self._with_tree)
         if not self.dialog:
             self._page_png = png
             self._titles = {

@@ -9,6 +9,7 @@ from typing import Any
 
 from orchard_gym.envs.gui.browser.channel import Channel, CommandFailed
 from orchard_gym.envs.gui.browser.chromium import Message
+from orchard_gym.envs.gui.browser.cover import Cover
 from orchard_gym.envs.gui.browser.origins import BLANK
 from orchard_gym.envs.gui.steps import ScriptError
 
@@ -21,6 +22,7 @@ _FILES = (
     "roles",
     "elements",
     "pickers",
+    "cover",
     "actions",
     "targets",
     "api",
@@ -55,6 +57,7 @@ class Tab:
     is_empty: Whether it is new and its first page was asked for. It cannot be drawn until that arrives.
     next_id: For the next element that shows. An element keeps its id as long as its page lasts.
     drag: The data of an HTML drag that the mouse has started.
+    cover: What gets the input in place of the page.
     """
 
     def __init__(
@@ -70,6 +73,7 @@ class Tab:
         self.is_new = True
         self.is_empty = False
         self.drag: Message | None = None
+        self.cover: Cover | None = None
         self.top = Frame(self)
         self._seeding = ""
 

@@ -35,11 +35,13 @@ def whole_box(node: Node) -> list[int]:
 class View:
     """Attributes:
     copied: Text that a page has put on the clipboard.
+    is_covered: Whether a pop-up, a banner or a loading screen shows in place of the page.
     """
 
     nodes: list[Node] = field(default_factory=list)
     title: str = ""
     copied: str | None = None
+    is_covered: bool = False
     _homes: dict[int, tuple[Frame, _Route]] = field(default_factory=dict)
 
     @classmethod
@@ -72,6 +74,7 @@ class View:
             return []
         frame.tab.next_id = seen["nextId"]
         self.title = self.title if route else seen["title"]
+        self.is_covered |= seen["isCovered"]
         self.copied = self.copied if seen["clipboard"] is None else seen["clipboard"]
         for node, _ in list(walk(seen["nodes"])):
             if "id" in node:

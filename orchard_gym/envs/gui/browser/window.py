@@ -51,6 +51,7 @@ class Window:
     notes: What the agent should be told besides, such as that a page did not load.
     has_new_page: Whether a tab has gone to another page during this call.
     dismisses_dialogs: Set once nobody is left to answer them.
+    is_frozen: Whether the running call gives the pages no time, since a cover takes its input.
     """
 
     def __init__(self, chromium: Chromium, settings: Settings) -> None:
@@ -58,7 +59,7 @@ class Window:
         self.tabs: list[Tab] = []
         self.dialog: tuple[Tab, Message] | None = None
         self.notes: list[str] = []
-        self.dismisses_dialogs = False
+        self.dismisses_dialogs = self.is_frozen = False
         self.channel = channel = Channel(chromium, self)
         self.network = Network(channel, settings.origins, settings.respond, settings.before_write)
         self.keyboard = Keyboard()
@@ -142,7 +143,7 @@ class Window:
 
     def wait(self, seconds: float) -> None:
         """With no frames. In parts, since the watchdog allows a page only so much work in one."""
-        for _ in range(parts := math.ceil(seconds)):
+        for _ in range(parts := 0 if self.is_frozen else math.ceil(seconds)):
             self.clock.advance(self.tabs, seconds / parts)
 
     def stop_loading(self) -> None:

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+from collections.abc import Container
 from typing import Any, ClassVar
 
 from orchard_gym.core.calls import Call
@@ -38,12 +39,13 @@ class Format(abc.ABC):
     def _translate(self, call: Call, screen: Screen) -> list[Call] | None:
         """The env's calls for one of the model's, or None if it is not this format's. May raise `BadCall`."""
 
-    def read(self, action: str, screen: Screen) -> list[Call] | None:
+    def read(self, action: str, screen: Screen, added_tools: Container[str] = ()) -> list[Call] | None:
         """The env's own calls for an action, or None if it is not in this format.
 
         Points stay in the agent's units. Raises only `BadCall`, for an action that holds nothing usable.
         """
         reply = open_reply(action)
+        reply.added_tools = added_tools
         if not reply.calls:
             reply.calls = self._calls_in_text(reply, screen)
         if not reply.calls:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Container
 from typing import Any
 
 from orchard_gym.core import json_calls
@@ -38,12 +39,14 @@ class Reply:
         calls: As the model wrote them, with the API's ids.
         unfinished: Why `text` is not a final answer, if it is not.
         is_plain: Whether the env's own parser finds the same calls.
+        added_tools: Those that wrappers offer, which a model may write as it does the format's own.
     """
 
     calls: list[Call] = dataclasses.field(default_factory=list)
     text: str = ""
     unfinished: str | None = None
     is_plain: bool = False
+    added_tools: Container[str] = ()
 
 
 def open_reply(action: str) -> Reply:

@@ -203,7 +203,10 @@ class UITars(Format):
             return written
         try:  # all or none, since each counts on the ones before it
             actions = _Actions(screen)
-            calls = [step for call in written for step in actions.translate(call.name, call.arguments)]
+            calls = []
+            for call in written:
+                is_added = call.name in reply.added_tools and self._translate(call, screen) is None
+                calls += [call] if is_added else actions.translate(call.name, call.arguments)
             check_points(calls, screen)
         except ToolError as error:
             return [Call(written[0].name, problem=str(error))]

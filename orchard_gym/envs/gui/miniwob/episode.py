@@ -8,6 +8,7 @@ from typing import Any
 
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.gui.browser.web import NOT_FOUND, Request, Response, file_response
+from orchard_gym.envs.gui.miniwob.families import MOST_STEPS, SKILLS
 from orchard_gym.envs.gui.miniwob.solutions import SOLVERS
 from orchard_gym.envs.gui.scene import Scene
 from orchard_gym.envs.gui.steps import Page, Script, ScriptError
@@ -29,6 +30,8 @@ class Episode(Scene):
         self.url = f"https://miniwob.test/miniwob/{page}.html"
         self._folder, self._seed, self._mode, self._pass_mark = folder, seed, mode, pass_mark
         self._solver = SOLVERS.get(page)
+        self.runs_against_clock = SKILLS[page] == "timing"
+        self._most_steps = MOST_STEPS[page]
         self._has_begun = False
         self._was_left = False
         self._raw_reward: float | None = None
@@ -66,6 +69,9 @@ class Episode(Scene):
 
     def solution(self) -> Script | None:
         return self._solver.script(slips=False) if self._solver else None
+
+    def most_steps(self) -> int:
+        return self._most_steps
 
     def near_misses(self) -> Mapping[str, Script]:
         if self._solver is None or self._solver.slip is None:

@@ -122,6 +122,11 @@ DESCRIPTIONS = {
     name: text for rows in _BY_SKILL.values() for names, text in rows.items() for name in names.split()
 }
 
+# Bounds on the steps of the solutions, which read the page as they go.
+MOST_STEPS = dict.fromkeys(DESCRIPTIONS, 18) | dict.fromkeys(
+    ("generate-number", "guess-number", "hot-cold", "number-checkboxes", "social-media-all"), 30
+)
+
 # Pages whose reward falls with any error, so that whole pixels cannot earn 1. The four drawings also put
 # their mark a few pixels from the click.
 PASS_MARKS = {

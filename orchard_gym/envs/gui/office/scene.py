@@ -1,8 +1,11 @@
 """One episode: a Claw session behind the site."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Collection, Mapping
 
+from orchard_gym.core.capabilities import Strike
 from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.claw import arrivals
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import ANSWER
@@ -14,6 +17,8 @@ from orchard_gym.envs.gui.office.site import ORIGIN, Site
 from orchard_gym.envs.gui.scene import Scene
 from orchard_gym.envs.gui.steps import Page, Script
 
+_STEPS_A_CALL = 9  # through the pages, for each of those that Claw's solution makes
+_LONGEST = 220
 _RULES = """\
 Do all that is asked and change nothing else. Look facts up: names can be alike, and old messages outdated. \
 Asked for a value, give `done` that value and no other candidates. If part of the request is ambiguous or \
@@ -49,6 +54,20 @@ class OfficeScene(Scene):
 
     def solution(self) -> Script:
         return attempts.solution(self._plan)
+
+    def most_steps(self) -> int:
+        return min(_STEPS_A_CALL * (self._oracle_length + 2), _LONGEST)
+
+    @functools.cached_property
+    def _oracle_length(self) -> int:
+        return len(attempts.oracle_calls(self._plan))
+
+    def arrival_kinds(self) -> Collection[str]:
+        return arrivals.kinds_for(self._plan)
+
+    def arrive(self, strike: Strike) -> None:
+        if self._session.verdict is None:
+            arrivals.arrive(self._session.world, strike)
 
     def near_misses(self) -> Mapping[str, Script]:
         return attempts.near_misses(self._plan)

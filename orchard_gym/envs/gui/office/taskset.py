@@ -12,6 +12,7 @@ from orchard_gym.envs.gui.scene import Scene, SceneTaskset
 class Office(SceneTaskset):
     max_steps = 300
     user_replies = True
+    has_inbox = True
 
     def __init__(self) -> None:
         self._claw = OfficeTasks()

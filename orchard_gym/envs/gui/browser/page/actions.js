@@ -41,6 +41,7 @@ function scrollChain(start, amount, axis) {
 
 /** Picks an option of the <select> at the point, or else of the focused one. */
 function selectOption({ x, y, option }) {
+  if (cover) return { problem: "none" };
   const start = x === null ? focused() : elementAt(x, y);
   if (isFrame(start)) return x === null ? { frame: frameNumber(start) } : descend(start, x, y);
   const select = picker && start && isInside(start, picker.host) ? picker.owner : (start?.closest("select") ?? start?.closest("label")?.control);
@@ -60,7 +61,7 @@ const UNTYPED = ["checkbox", "radio", "range", "button", "submit", "reset", "ima
 
 /** What has the focus: `select`, the type of a field with a picker, `text`, or nothing to write in. */
 function focusedField() {
-  const field = focused();
+  const field = cover ? null : focused();
   if (isFrame(field)) return { frame: frameNumber(field) };
   if (field?.localName === "select") return { kind: "select" };
   if (field?.readOnly) return { kind: "read-only" };

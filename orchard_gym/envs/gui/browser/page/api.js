@@ -4,7 +4,7 @@ const toJson = JSON.stringify;
 const api = {
   stand: () => (stand(), { frames: allFrames(), isWorking: unfinished > 0 }),
   isBusy: () => document.readyState === "loading" || unfinished > 0 || performance.now() < busyUntil,
-  look: (options) => ({ ...look(options), title: api.title(), clipboard: clipboard.isNew ? shareClipboard() : null }),
+  look: (options) => ({ ...look(options), title: api.title(), isCovered: Boolean(cover), clipboard: clipboard.isNew ? shareClipboard() : null }),
   title: () => shorten(document.title, 200),
   throughFrame,
   pointsOf,
@@ -14,6 +14,10 @@ const api = {
   enterValue,
   exchangeClipboard,
   aim,
+  canCover,
+  showCover,
+  hideCover,
+  coverButtonAt,
 };
 
 function call(name, args) {

@@ -26,6 +26,7 @@ function focused() {
 }
 
 function elementAt(x, y) {
+  if (cover) return coverPartAt(x, y);
   let element = document.elementFromPoint(x, y);
   for (let inner; element && (inner = shadowOf(element)?.elementFromPoint(x, y)); element = inner) {
     if (inner === element || !isInside(inner, element)) break;

@@ -1,0 +1,1 @@
+"""What the noise wrappers can do to a browser."""
