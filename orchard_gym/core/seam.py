@@ -141,6 +141,10 @@ class ToolWrapper(gym.Wrapper[Observation, str, Observation, str]):
     def _on_oracle_action(self, action: Call) -> Call:
         return action
 
+    def _said_for_user(self) -> Iterable[tuple[str, str]]:
+        """Each text of the user's with what was shown in its place. For added words, the first is empty."""
+        return ()
+
 
 @functools.cache
 def _only_has_hooks(kind: type[ToolWrapper]) -> bool:
@@ -218,6 +222,12 @@ def active_hooks(base: AnyEnv) -> Hooks:
     """The wrappers of `base` that the running `reset` or `step` came through."""
     hooks = _passed_through.get()
     return hooks if hooks is not None and hooks.base is base else NO_HOOKS
+
+
+def said_for_user() -> list[tuple[str, str]]:
+    """What the running step's wrappers have had the user say, for a verifier that discounts copies of it."""
+    hooks = _passed_through.get() or NO_HOOKS
+    return [pair for wrapper in hooks.wrappers for pair in wrapper._said_for_user()]
 
 
 def hooks_of(env: AnyEnv) -> Hooks:

@@ -1,17 +1,13 @@
 """Models that judge: a text against a reference text, or a browsing episode by its screenshots."""
 
-import functools
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
-
-import pydantic
 
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.messages import clip, image_part, well_formed
-from orchard_gym.core.tools import explain
-from orchard_gym.models.client import ContextFull, ModelClient, UnreadableCall
+from orchard_gym.models.client import ContextFull, UnreadableCall
+from orchard_gym.models.configured import ConfiguredModel
 
 _TEXT_INSTRUCTIONS = """\
 You compare a text that an assistant wrote for a user with a reference text that is known to be right.
@@ -52,26 +48,8 @@ _QUOTED_VERDICT = re.compile(
 )
 
 
-class _Settings(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid")
-
-    model: str
-    base_url: str | None = None
-    api_key_env: str = "OPENAI_API_KEY"
-
-
-class _Judge:
+class _Judge(ConfiguredModel):
     """Built from an env's `judge` argument. Whatever keeps it from a verdict is a fault, never a failure."""
-
-    def __init__(self, settings: Mapping[str, str]) -> None:
-        try:
-            self._settings = _Settings.model_validate(settings)
-        except pydantic.ValidationError as error:
-            raise InputError(f"judge takes model, base_url and api_key_env: {explain(error)}.") from None
-
-    @functools.cached_property
-    def _client(self) -> ModelClient:
-        return ModelClient(**self._settings.model_dump(), retries=5, timeout=300, request={})
 
     def _ask(
         self, instructions: str, case: Mapping[str, object], images: Iterable[bytes] = ()
@@ -91,9 +69,6 @@ class _Judge:
         if not (verdicts := _VERDICT_LINE.findall(said) or _VERDICT.findall(_QUOTED_VERDICT.sub(" ", said))):
             raise Fault(f"The judge's reply holds no verdict: {reply[-300:]!r}", code="judge_failed")
         return verdicts[-1].lower() in ("pass", "success", "true", "yes"), " ".join(said.split())
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
 
 
 class TextJudge(_Judge):
