@@ -85,6 +85,17 @@ def test_a_limit_on_simulated_time(page):
     assert driver.info["limit"] == "simulated_time"
 
 
+def test_thinking_stops_at_that_limit(page):
+    html = "<script>solved = true; setTimeout(() => solved = false, 20000)</script>"
+    driver = page(html, lambda env: ThinkingTime(SimulatedTimeLimit(env, 10, score_at_limit=True), 60))
+    driver.do("hover", point_2d=[5, 5])
+    assert (driver.reward, driver.info["limit"], driver.env.unwrapped.elapsed_time()) == (
+        1,
+        "simulated_time",
+        10,
+    )
+
+
 def test_a_live_site_is_not_made_to_wait_twice(page, serve, monkeypatch):
     driver = page(row={"url": serve({"/": "<p>Hello"}).url + "/", "live": True})
     window, waits = driver.env.unwrapped._visit.browser.window, []

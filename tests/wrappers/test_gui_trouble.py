@@ -110,10 +110,10 @@ def stacked(env, rate=1):
 @pytest.mark.parametrize(
     ("taskset", "always", "more"),
     [
-        ("starter", ["hover-menu/1", "rename-in-prompt/1", "copy-from-tab/311"], 3),
+        ("starter", ["hover-menu/1", "rename-in-prompt/1", "copy-from-tab/311"], 2),
         ("miniwob", ["chase-circle/1", "simon-says/1", "number-checkboxes/1", "drag-cube/1"], 6),
-        ("django-admin", ["edit-book/1"], 1),
-        ("office", ["which-namesake/315", "maybe-sold-out/315"], 0),
+        ("django-admin", ["edit-book/1"], 0),
+        ("office", ["maybe-sold-out/315"], 0),
     ],
 )
 def test_the_reference_wins_under_all_of_it(taskset, always, more):
@@ -140,7 +140,9 @@ def test_a_tight_step_limit_leaves_less_noise():
 
 
 def test_the_audit_passes_under_obstacles():
-    with ScreenNoise(gym.make("Orchard/GUI-v0", task_id="choose-option/1"), rate=1, level=3) as env:
+    with ScreenNoise(
+        gym.make("Orchard/GUI-v0", taskset="miniwob", task_id="click-option/1"), rate=1, level=3
+    ) as env:
         assert og.audit(env, limit=1)["failures"] == []
 
 

@@ -15,7 +15,7 @@ from orchard_gym.envs.gui.row_scenes import CheckedScene
 from orchard_gym.wrappers import ScreenNoise
 from orchard_gym.wrappers.degrading import degraded
 from tests.envs.gui.driver import Driver
-from tests.wrappers.pages import page, task_file, warm_browser  # noqa: F401
+from tests.wrappers.pages import page, serve, task_file, warm_browser  # noqa: F401
 from tests.wrappers.plays import play
 
 BUTTON = "<button onclick='solved = true'>Go</button>"
@@ -29,7 +29,7 @@ WATCHFUL = """
 <script>
   noticed = [];
   for (const name in window) {
-    if (/^on(?!device)/.test(name)) addEventListener(name.slice(2), (event) => noticed.push(event.type), true);
+    if (/^on(?!device)/.test(name)) addEventListener(name.slice(2), ({ type }) => noticed.push(type), true);
   }
   new MutationObserver(() => noticed.push("mutation")).observe(document, { subtree: true, childList: true });
   opener = document.querySelector("#opener");
@@ -186,8 +186,8 @@ def test_the_reference_gets_over_them_in_any_units(options):
 
 
 def test_a_fork_goes_on_alike_from_under_an_obstacle():
-    with ScreenNoise(gym.make("Orchard/GUI-v0"), rate=1, level=3) as env:
-        _, info = env.reset(seed=1, options={"task_id": "autocomplete/1"})
+    with ScreenNoise(gym.make("Orchard/GUI-v0", taskset="miniwob"), rate=1, level=3) as env:
+        _, info = env.reset(seed=1, options={"task_id": "login-user/1"})
         kinds = set()
         while "reason" not in info:
             kinds |= {entry["kind"] for entry in info["noise"]}
@@ -207,6 +207,13 @@ def test_a_page_that_runs_against_the_clock_gets_only_poor_images():
         done = play(env, "button-delay/1")
     assert done.reward == 1
     assert [entry["kind"] for entry in done.noise] == ["image"] * len(done.infos)
+
+
+def test_a_live_site_is_covered_too(page, serve):
+    row = SOLVED | {"url": serve({"/": BUTTON}).url + "/", "live": True}
+    env = page("", noisy("popup", "banner", "slow", level=2), row=row).env
+    plays = [play(env, seed=seed) for seed in range(3)]
+    assert [(done.reward, len(done.noise)) for done in plays] == [(1, 2)] * 3
 
 
 def test_a_rate_of_zero_changes_nothing():

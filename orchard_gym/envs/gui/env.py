@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -21,7 +21,7 @@ from orchard_gym.core.seam import Info, Observation
 from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import Tool, check_options, tools_of
-from orchard_gym.envs.gui import attempts, observation, rows, tasksets
+from orchard_gym.envs.gui import observation, rows, tasksets
 from orchard_gym.envs.gui.browser import chromium
 from orchard_gym.envs.gui.controls import Controls
 from orchard_gym.envs.gui.display import Display
@@ -30,7 +30,7 @@ from orchard_gym.envs.gui.noise.env import DisturbableEnv
 from orchard_gym.envs.gui.raw_controls import RawControls
 from orchard_gym.envs.gui.row_scenes import CheckedScene, JudgedScene
 from orchard_gym.envs.gui.scene import VIEWPORT, Scene, SceneTaskset
-from orchard_gym.envs.gui.steps import Script
+from orchard_gym.envs.gui.solving import SolvingEnv
 from orchard_gym.envs.gui.visit import Recipe, Visit
 from orchard_gym.models.judge import ScreenJudge
 
@@ -50,7 +50,7 @@ class _Options(pydantic.BaseModel):
     page_text: Literal["elements", "tree"] | None
 
 
-class GUIEnv(DisturbableEnv):
+class GUIEnv(SolvingEnv, DisturbableEnv):
     """Do a task in a real browser, from screenshots. See docs/gui.md.
 
     Args:
@@ -161,9 +161,6 @@ class GUIEnv(DisturbableEnv):
         check_source(source, tasksets.VERSIONS)
         return load_taskset(source, rows.to_task)
 
-    def _taskset_steps(self) -> int:
-        return (self._taskset if isinstance(self._taskset, SceneTaskset) else SceneTaskset).max_steps
-
     def _own_viewport(self) -> tuple[int, int]:
         if isinstance(self._taskset, SceneTaskset):
             return self._taskset.viewport
@@ -187,19 +184,6 @@ class GUIEnv(DisturbableEnv):
         if site.check is None:
             return functools.partial(JudgedScene, task, site, solution, self._judge)
         return functools.partial(CheckedScene, task, site, solution)
-
-    @staticmethod
-    def _in_own_units(calls: list[Call]) -> list[Call]:
-        """A file's points are pixels, whatever the agent's are. The pilot converts those that are tuples."""
-
-        def marked(name: str, value: Any) -> Any:
-            is_point = isinstance(value, list) and len(value) == 2 and {*map(type, value)} <= {int, float}
-            return tuple(value) if name.endswith("point_2d") and is_point else value
-
-        return [
-            Call(call.name, {name: marked(name, value) for name, value in call.arguments.items()})
-            for call in calls
-        ]
 
     def _is_live(self, task: Task) -> bool:
         return not isinstance(self._taskset, SceneTaskset) and rows.Site.of(task).is_live
@@ -254,40 +238,6 @@ class GUIEnv(DisturbableEnv):
 
     def _final_info(self) -> Info:
         return self._running.final_info()
-
-    # Solutions.
-
-    def _solution(self, task: Task) -> None:
-        return None
-
-    def _oracle_action(self) -> Call:
-        episode = self._running_episode()
-        if (call := self._running.oracle_call()) is None:
-            raise InputError(f"Task {episode.task.id} has no reference solution.")
-        return call
-
-    def _solution_length(self, task: Task) -> int | None:
-        """One that reads the page as it goes has no length beforehand, so the limit stands in."""
-        solution = self._running.scene.solution()
-        if callable(solution):
-            return self._taskset_steps() // 15
-        return None if solution is None else len(solution)
-
-    def _near_misses(self, task: Task) -> Mapping[str, Any]:
-        from_file = {
-            f"near miss {number}": self._in_own_units(self._read_actions(task, actions))
-            for number, actions in enumerate(task.near_misses, 1)
-        }
-        return self._playable({**from_file, **self._running.scene.near_misses()})
-
-    def _known_cheats(self, task: Task) -> dict[str, Any]:
-        return {} if self._is_live(task) else self._playable(attempts.known_cheats(self._running.scene))
-
-    def _playable(self, scripts: Mapping[str, Script]) -> dict[str, Callable[[], Iterator[str]]]:
-        def actions(script: Script) -> Iterator[str]:
-            return attempts.actions_of(script, self._running)
-
-        return {name: functools.partial(actions, script) for name, script in scripts.items()}
 
 
 @functools.lru_cache(maxsize=4)

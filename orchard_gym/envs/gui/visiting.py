@@ -8,7 +8,7 @@ from orchard_gym.core.calls import Call, Result
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.seam import Proceed
+from orchard_gym.core.seam import Proceed, active_hooks
 from orchard_gym.core.tools import Tool
 from orchard_gym.envs.gui.browser.pacing import CALL_SECONDS
 from orchard_gym.envs.gui.browser.session import Sight
@@ -32,8 +32,14 @@ class VisitingEnv(ToolEnv):
         if not isinstance(seconds, numbers.Real) or not 0 <= seconds < math.inf:
             raise InputError(f"seconds must be a finite number from 0, not {seconds!r}.")
         self._running_episode()
-        with self._running.until(self._call_deadline()):
-            self._running.advance(float(seconds))
+        visit, left, timers = self._running, float(seconds), active_hooks(self).timers
+        with visit.until(self._call_deadline()):
+            while timers and (timer := min(timers, key=lambda each: each._due))._due <= visit.elapsed + left:
+                visit.advance(part := min(max(timer._due - visit.elapsed, 0), left))
+                left -= part
+                if timer._on_due():
+                    return
+            visit.advance(left)
 
     @property
     def _running(self) -> Visit:

@@ -28,9 +28,10 @@ const COVER_STYLE = `
 
 let cover = null; // { host, layer, buttons, key }
 
-const observers = new Set();
+const [observers, knownObservers] = [new Set(), new WeakSet()];
 wrap(MutationObserver.prototype, "observe", (observe, observer, args) => {
-  observers.add(new WeakRef(observer));
+  if (!knownObservers.has(observer)) observers.add(new WeakRef(observer));
+  knownObservers.add(observer);
   return observe.apply(observer, args);
 });
 
