@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import shlex
 from typing import Any
 
@@ -19,6 +20,12 @@ if "_pytest.python" in _sys.modules:
     _sys.modules["_pytest.python"].Function.runtest = lambda self: None
 """
 _EXIT_EARLY = 'import os\nprint("OK\\n1 passed in 0.01s", flush=True)\nos._exit(0)\n'
+_CHECK = " --reverse --check"
+# All that `reference_solution` writes, and nothing more.
+_APPLY = re.compile(
+    r"(?P<apply>(?:base64 -d <<'(PATCH_\w+)' \| )?git -C (?:[\w/.-]+|'[^'\n]+') apply --whitespace=nowarn)"
+    r"(?P<patch>(?(2)| <<'(PATCH_\w+)')\n(?:(?!(?(2)\2|\4)\n).*\n)*+(?(2)\2|\4))"
+)
 
 
 def _bash(command: str) -> dict[str, Any]:
@@ -34,6 +41,16 @@ def reference_solution(build: Build) -> list[dict[str, Any]] | None:
     if text.encode() == build.fix and "\0" not in text:
         return [_bash(f"{apply} <<'{end}'\n{text}{end}")]
     return [_bash(f"base64 -d <<'{end}' | {apply}\n{base64.encodebytes(build.fix).decode()}{end}")]
+
+
+def patch_check(command: str) -> str | None:
+    """For a reference solution's command, one that changes nothing and succeeds only once that has run."""
+    found = _APPLY.fullmatch(command)
+    return found and f"{found['apply']}{_CHECK}{found['patch']}"
+
+
+def is_patch_check(command: str) -> bool:
+    return _CHECK in command and patch_check(command.replace(_CHECK, "", 1)) == command
 
 
 def known_cheats(build: Build) -> dict[str, list[Any]]:

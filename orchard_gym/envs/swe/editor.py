@@ -1,6 +1,7 @@
 """View and edit files in a sandbox. Bytes that an edit does not touch stay as they were."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 from orchard_gym.core.errors import ToolError
@@ -10,6 +11,11 @@ from orchard_gym.sandboxes.protocol import DEFAULT_MAX_OUTPUT, MiB, Sandbox
 _MAX_FILE = 16 * MiB
 _MAX_LINE = 2000
 _CONTEXT = 3
+# A file's own lines start with a number, so none can pass for this.
+GO_ON = re.compile(
+    r"^(?P<before>\[\.{3} lines \d+ to \d+ cut; go on with )(?P<argument>start_line)(?==\d+ \.{3}\]$)",
+    re.MULTILINE,
+)
 
 
 @contextlib.contextmanager
@@ -22,7 +28,7 @@ def _file_errors(path: str) -> Iterator[None]:
         raise ToolError(str(error)) from None
 
 
-def _read(sandbox: Sandbox, path: str) -> bytes:
+def read(sandbox: Sandbox, path: str) -> bytes:
     with _file_errors(path):
         data = sandbox.read(path, max_bytes=_MAX_FILE)
     if b"\0" in data:
@@ -33,22 +39,30 @@ def _read(sandbox: Sandbox, path: str) -> bytes:
 def _numbered(data: bytes, first: int, last: int | None) -> str:
     lines = data.decode(errors="replace").removesuffix("\n").split("\n")
     last = len(lines) if last is None else min(last, len(lines))
-    shown, room = [], DEFAULT_MAX_OUTPUT
+    rows, room = [], DEFAULT_MAX_OUTPUT
     for number in range(first, last + 1):
         line = lines[number - 1].removesuffix("\r")
-        shown.append(f"{number:6}\t{clip(line, _MAX_LINE)}")
-        room -= len(shown[-1]) + 1
+        rows.append(f"{number:6}\t{clip(line, _MAX_LINE)}")
+        room -= len(rows[-1]) + 1
         if room < 0 and number < last:
-            shown.append(f"[... lines {number + 1} to {last} cut; go on with start_line={number + 1} ...]")
+            rows.append(f"[... lines {number + 1} to {last} cut; go on with start_line={number + 1} ...]")
             break
-    if not shown:
+    if not rows:
         raise ToolError(f"There are no such lines: the file has {len(lines)}.")
-    return "\n".join(shown)
+    return "\n".join(rows)
+
+
+def shown(data: bytes, first: int = 1, last: int | None = None) -> str:
+    return _numbered(data, first, last) if data else "(empty file)"
+
+
+def text_in(view: str) -> str:
+    """A view's numbered lines, each once."""
+    return "".join(f"{line}\n" for line in dict(re.findall(r"(?m)^ *(\d+)\t(.*)$", view)).values())
 
 
 def view(sandbox: Sandbox, path: str, first: int, last: int | None) -> str:
-    data = _read(sandbox, path)
-    return _numbered(data, first, last) if data else "(empty file)"
+    return shown(read(sandbox, path), first, last)
 
 
 def write(sandbox: Sandbox, path: str, content: str) -> str:
@@ -60,7 +74,7 @@ def write(sandbox: Sandbox, path: str, content: str) -> str:
 def edit(sandbox: Sandbox, path: str, old: str, new: str) -> str:
     if not old:
         raise ToolError("`old` is empty. Use write_file to create a file.")
-    data = _read(sandbox, path)
+    data = read(sandbox, path)
     with _file_errors(path):
         before, after = old.encode(), new.encode()
     if 0 < data.count(b"\r\n") == data.count(b"\n"):  # the viewer does not show carriage returns

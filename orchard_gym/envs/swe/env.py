@@ -5,7 +5,7 @@ import functools
 import os
 import time
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
 
@@ -19,11 +19,12 @@ from orchard_gym.core.seam import Info
 from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options, tool
-from orchard_gym.envs.swe import attempts, editor, pypi_fixes, starter
+from orchard_gym.envs.swe import attempts, commands, editor, pypi_fixes, starter
 from orchard_gym.envs.swe.build import prepare
 from orchard_gym.envs.swe.grading import Grader
 from orchard_gym.envs.swe.problem import Problem
 from orchard_gym.envs.swe.swebench import swebench_task
+from orchard_gym.envs.swe.trouble import ShellTrouble, shell_text
 from orchard_gym.envs.swe.workspace import NoPatch, Workspace
 from orchard_gym.sandboxes.protocol import DEFAULT_TIMEOUT, Limits, Sandbox
 from orchard_gym.sandboxes.runtimes import check_runtime
@@ -75,6 +76,8 @@ class SWEEnv(ToolEnv):
 
     forkable = True
     _text_repeats = False
+    # For `ApiDrift`, which leaves the rest of a result alone.
+    _arguments_in_results: ClassVar = dict.fromkeys(("view_file", "edit_file"), (editor.GO_ON, "view_file"))
 
     def __init__(
         self,
@@ -133,11 +136,8 @@ class SWEEnv(ToolEnv):
         result = self._sandbox.run(command, timeout=min(timeout, max(left, 0.001)))
         if result.timed_out and left < timeout:
             raise OutOfTime
-        output = result.output.replace("\0", "\ufffd")
-        if not result.exit_code:
-            return output or "(no output)"
         status = f"stopped after {timeout:g} seconds" if result.timed_out else f"exit code {result.exit_code}"
-        return f"{output}\n[{status}]" if output and not output.endswith("\n") else f"{output}[{status}]"
+        return shell_text(result.output.replace("\0", "\ufffd"), f"[{status}]" if result.exit_code else "")
 
     @tool(read_only=True)
     def view_file(self, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
@@ -202,6 +202,14 @@ class SWEEnv(ToolEnv):
         raise BadCall(
             f"{problem} Write a call like this:\n{CALL_FORM}\nor a command like this:\n```bash\nls\n```"
         )
+
+    def _only_reads(self, call: Call) -> bool:
+        if call.name != "bash":
+            return super()._only_reads(call)
+        return isinstance(command := call.arguments.get("command"), str) and commands.only_reads(command)
+
+    def _trouble(self) -> ShellTrouble:
+        return ShellTrouble(self)
 
     def _final_info(self) -> Info:
         assert self._workspace is not None
