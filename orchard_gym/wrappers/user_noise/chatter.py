@@ -11,7 +11,7 @@ _REMARKS = (
     "Apparently there's a {animal} somewhere that {antic}.",
     "I dreamt about a {animal} that {antic}.",
     "I've taken up {hobby}, and I'm {skill} at it.",
-    "My {relative} has got into {hobby} and talks of nothing else.",
+    "My {relative} has got into {hobby} and never stops talking about it.",
     "It turns out that {hobby} is much harder than it looks.",
     "I used to be {skill} at {hobby}, believe it or not.",
     "I tried making {dish}, and it came out {outcome}.",
@@ -21,7 +21,7 @@ _REMARKS = (
     "It's so {weather} out there that I can hardly think.",
     "I never know what to wear when it's this {weather}.",
     "Funny how {weather} weather makes me {mood}.",
-    "I'm feeling rather {mood}, for no reason at all.",
+    "I'm feeling rather {mood}, and I couldn't say why.",
     "I'm halfway through a {story} about {subject}, and it's {verdict}.",
     "My {relative} raves about a {story} on {subject}, but I found it {verdict}.",
     "I fell asleep over a {story} about {subject}.",
@@ -68,11 +68,11 @@ _BRIDGES = ("Anyway.", "But I digress.", "Right, to business.", "Enough of that,
 _ASIDES = ("By the way:", "Unrelated:", "On another note:", "Oh, and a random thought:", "", "")
 # A reply may end the agent's turn, so a message of its own says that it wants none.
 _UNPROMPTED = (
-    "Just thinking aloud while you work, no reply needed.",
-    "Nothing to do with what you're on, and it needs no answer.",
-    "Only chatting, so there's no need to respond.",
-    "This changes nothing, and I don't expect a reply.",
-    "No need to answer this, I'm just rambling.",
+    "Just thinking aloud while you work, and it doesn't call for a reply.",
+    "That's unrelated to what you're on, and it doesn't want an answer.",
+    "Only chatting, so you needn't respond.",
+    "This is beside the point, and I don't expect a reply.",
+    "You needn't answer this, I'm just rambling.",
 )
 
 

@@ -58,7 +58,7 @@ def _wrong(detail: Detail, rng: random.Random) -> str:
         case "email":
             return text.replace("@", f"{rng.randint(1, 9)}@", 1)
         case "path" | "link":
-            return _STEM.sub(lambda stem: stem[0] + rng.choice(("-old", "-new", "2")), text, count=1)
+            return _STEM.sub(lambda stem: rng.choice(("old-", "new-", "my-")) + stem[0], text, count=1)
         case "code" | "quote" if _DIGITS.search(text):
             return _other_number(text, rng, place=-1)
         case "code" if names := list(_IDENTIFIER.finditer(text.partition("(")[0])):

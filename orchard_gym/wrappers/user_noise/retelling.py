@@ -90,7 +90,7 @@ class Retelling:
     def _has_chatted(self, draft: str) -> bool:
         if self.writer:
             text = self.writer.chat(draft) if self.recorded is None else self.recorded
-            self.models_text = text if rewording.is_small_talk(text) else ""
+            self.models_text = text if rewording.is_small_talk(text, draft) else ""
         return bool(self.models_text)
 
     def _swap(self, swaps: list[Swap], *, is_vague: bool) -> Debt:

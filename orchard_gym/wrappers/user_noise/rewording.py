@@ -31,7 +31,7 @@ number, date, name, question or request. Reply with the small talk alone.\
 """
 _BEARS_ON_TASKS = re.compile(
     r"[\d\"“`@/<{\[]|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty"
-    r"|thirty|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|dozen|twice|today|tonight|tomorrow"
+    r"|thirty|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|dozen|twice|none|nothing|today|tonight|tomorrow"
     r"|yesterday|noon|midnight|you|your|please|instead|task|request"
     rf"|{'|'.join(WEEKDAYS + MONTHS)})s?\b",
     re.IGNORECASE,
@@ -76,6 +76,9 @@ def is_faithful(text: str, draft: str, original: str, swaps: Sequence[Swap], *, 
     """Whether it hides what the draft hides, and has the draft's details and no others."""
     if not len(draft) / 2 <= len(text) <= 2 * len(draft) + 80 or ends_in_code(text):
         return False
+    # Small models answer a request, or ask about it, instead of rewording it.
+    if _share_kept(text, draft) < 0.5 or text.count("?") > draft.count("?"):
+        return False
     lowered, known = text.lower(), draft.lower()
     for detail, _ in swaps:
         if occurrences(detail.value.lower(), lowered) > occurrences(detail.value.lower(), known):
@@ -89,7 +92,15 @@ def is_faithful(text: str, draft: str, original: str, swaps: Sequence[Swap], *, 
     return not is_vague or not set(_WORD.findall(lowered)) <= set(_WORD.findall(original.lower()))
 
 
-def is_small_talk(text: str) -> bool:
+def is_small_talk(text: str, draft: str) -> bool:
+    if not _share_kept(text, draft):
+        return False
     if not 10 <= len(text) <= 800 or is_question(text) or _BEARS_ON_TASKS.search(text) or _NAME.search(text):
         return False
     return all(_OPENS_A_STATEMENT.match(sentence) for sentence in re.split(r"(?<=[.!:;])\s+|\n+", text))
+
+
+def _share_kept(text: str, draft: str) -> float:
+    """Of the draft's longer words."""
+    words = {word for word in _WORD.findall(draft.lower()) if len(word) > 4}
+    return len(words.intersection(_WORD.findall(text.lower()))) / len(words) if words else 1
