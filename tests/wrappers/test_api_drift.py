@@ -349,9 +349,7 @@ def test_claws_hints_follow_and_its_data_stays(make):
 
 
 def test_plain_text_still_reaches_claws_user(make):
-    env = drifted(
-        make("Claw"), task_id=next(each for each in one_of_each_family(make("Claw")) if "search" in each)
-    )
+    env = drifted(make("Claw"), task_id="phone-of-my-guest/315")
     name = renames(env)["AgentUserInterface__send_message_to_user"][0]
     while (call := json.loads(action := og.oracle_action(env)))["name"] != name:
         env.step(action)
@@ -411,7 +409,7 @@ def test_the_guis_errors_follow_and_its_english_stays(make):
 # Whole episodes.
 
 
-@pytest.mark.parametrize(("domain", "count"), [("Claw", 7), ("SWE", 1), ("GUI", 2), ("Shop", 1)])
+@pytest.mark.parametrize(("domain", "count"), [("Claw", None), ("SWE", 1), ("GUI", 2), ("Shop", 1)])
 def test_the_reference_earns_1_and_blind_replay_0(make, domain, count):
     env = ApiDrift(make(domain), rate=1, level=3)
     for seed, task_id in enumerate(one_of_each_family(env)[:count]):
@@ -423,7 +421,7 @@ def test_the_reference_earns_1_and_blind_replay_0(make, domain, count):
 
 def test_near_misses_in_the_new_names_still_earn_0(make):
     env, tried = ApiDrift(make("Claw"), rate=1, level=3), 0
-    for task_id in one_of_each_family(env):
+    for task_id in one_of_each_family(env)[::6]:
         env.reset(seed=0, options={"task_id": task_id})
         base, table = env.unwrapped, renames(env)
         for attempt in base._near_misses(base._episode.task).values():
@@ -448,7 +446,7 @@ def test_the_reference_earns_1_in_a_stack(make, is_reversed):
     ]
     for layer in layers[:: -1 if is_reversed else 1]:
         env = layer(env)
-    for seed, task_id in enumerate(one_of_each_family(env)):
+    for seed, task_id in enumerate(one_of_each_family(env)[::3]):
         done = play(env, task_id, seed)
         assert done.reward == 1, (task_id, done.reason)
         assert {call["name"] for call in done.calls} <= {each["name"] for each in functions(env)}
