@@ -31,11 +31,13 @@ audit: $(VENV)/.dev | browser
 	for taskset in starter office miniwob django-admin; do \
 		$(BIN)/orchard-gym audit gui --concurrency 2 --taskset $$taskset --limit 260 || exit; \
 	done
+	$(BIN)/python benchmarks/noise.py
 
 benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed | browser
 	$(BIN)/python benchmarks/swe.py
 	$(BIN)/python benchmarks/gui.py $(BROWSERGYM)/bin/python
 	$(BIN)/python benchmarks/claw.py $(ARE)/bin/python
+	$(BIN)/python benchmarks/wrappers.py
 
 constraints: $(VENV)/.dev
 	$(BIN)/python -m pip install -q uv
