@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import pettingzoo
+
+from orchard_gym.core.team_ids import TEAMS as _TEAMS
 
 if TYPE_CHECKING:
     from orchard_gym.core.calls import call
@@ -76,3 +79,9 @@ def __dir__() -> list[str]:
 for _name in ("SWE", "GUI", "Claw"):
     _entry_point = f"orchard_gym.envs.{_name.lower()}.env:{_name}Env"
     gymnasium.register(f"Orchard/{_name}-v0", entry_point=_entry_point, disable_env_checker=True)
+
+for _name in _TEAMS:
+    _maker, _team = "orchard_gym.multiagent.making:", {"team": _name}
+    pettingzoo.register("parallel", _name, f"{_maker}parallel", kwargs=_team)
+    pettingzoo.register("aec", _name, f"{_maker}aec", kwargs=_team)
+    gymnasium.register(_name, f"{_maker}single_agent", kwargs=_team, disable_env_checker=True)

@@ -1,13 +1,18 @@
 """What an agent is, and how each episode gets its own."""
 
 import copy
+import logging
 from collections import deque
 from collections.abc import Callable
 from typing import Any, Self
 
+from orchard_gym.core.background import resolve
+from orchard_gym.core.errors import Fault, InputError, describe
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 
 Agent = Callable[[Observation, Info], str]
+
+_log = logging.getLogger("orchard_gym")
 
 
 class ModelAction(str):
@@ -47,12 +52,37 @@ def _own_containers(value: Any) -> Any:
     return copy.copy(value) if isinstance(value, set | deque) else value
 
 
-def start_agent(agent: Agent, env: AnyEnv) -> Agent:
-    """One episode's agent: a copy with its own lists, dicts and sets, that shares models and clients."""
+def copy_agent(agent: Agent) -> Agent:
+    """With its own lists, dicts and sets, but the same models and clients. One without `start` is shared."""
     if not hasattr(agent, "start"):
         return agent
     fresh: Any = copy.copy(agent)
     if hasattr(fresh, "__dict__") and not hasattr(fresh, "__copy__"):
         vars(fresh).update(_own_containers(vars(fresh)))
-    fresh.start(env)
     return fresh  # type: ignore[no-any-return]
+
+
+def start_agent(agent: Agent, env: AnyEnv) -> Agent:
+    """One episode's agent."""
+    fresh = copy_agent(agent)
+    if hasattr(fresh, "start"):
+        fresh.start(env)
+    return fresh
+
+
+def ask(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call an agent's code, whose errors are faults."""
+    try:
+        return resolve(function(*arguments))
+    except (Fault, InputError):
+        raise
+    except Exception as error:
+        _log.debug("The agent raised", exc_info=True)
+        raise Fault(f"The agent raised {describe(error)}{_where(error)}", code="agent_failed") from error
+
+
+def _where(error: Exception) -> str:
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        frame = frame.tb_next
+    return f" ({frame.tb_frame.f_code.co_filename}, line {frame.tb_lineno})" if frame else ""

@@ -108,5 +108,8 @@ def _print_totals(summary: dict[str, Any], label: str = "") -> None:
     if summary["cost"] is not None:
         facts.append(f"cost {summary['cost']:.4f}")
     say(label + ", ".join(facts))
+    for role, used in summary.get("by_role", {}).items():
+        tokens = f", {used['prompt_tokens']:,} tokens in and {used['completion_tokens']:,} out"
+        say(f"{label}Role {role}: {used['steps']:,} steps{tokens * bool(used['prompt_tokens'])}")
     for code, faults in summary["by_fault"].items():
         say(f"{label}Fault {code}, {faults['episodes']} times: {faults['example']}")

@@ -19,6 +19,16 @@ def _only_for_the_env(kwargs: dict[str, Any], function: Callable[..., Any]) -> d
     return kwargs
 
 
+def _roles(pairs: list[str], base_url: str | None) -> dict[str, Any]:
+    """A model is on `--base-url` unless its settings name another."""
+    policies = options.key_values(pairs)
+    for role, policy in policies.items():
+        if isinstance(policy, str) and policy.startswith("model:"):
+            policy = {"model": policy.removeprefix("model:")}
+        policies[role] = {"base_url": base_url} | policy if isinstance(policy, dict) else policy
+    return policies
+
+
 def evaluate(
     env: options.Env,
     agent: Annotated[str, typer.Option(help="oracle, noop, random, react or module:callable.")],
@@ -39,6 +49,13 @@ def evaluate(
         typer.Option(
             metavar="NAME[:RATE[:LEVEL]]",
             help="Also run with noise, and compare: light, heavy, gaia2, or a kind such as failure.",
+        ),
+    ] = None,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=POLICY",
+            help="In a team: rules, another agent, model:NAME, or a model's settings as JSON.",
         ),
     ] = None,
     env_arg: options.EnvArgs = None,
@@ -66,8 +83,9 @@ def evaluate(
         concurrency=concurrency,
         shard=shard,
         retry_faults=retry_faults,
+        roles=_roles(role, base_url) if role else kwargs.pop("roles", None),
         model=model,
-        base_url=base_url,
+        base_url=base_url if agent == "react" or not role else None,
         model_args=options.key_values(model_arg),
         **_only_for_the_env(kwargs, evaluation.evaluate),
     )

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from orchard_gym.core import interrupting, seam
 from orchard_gym.core import messages as texts
 from orchard_gym.core.background import resolve
-from orchard_gym.core.calls import Call, Result
+from orchard_gym.core.calls import Aside, Call, Result
 from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import EpisodeFailed, Fault, ToolError
 from orchard_gym.core.messages import Message
@@ -118,7 +118,8 @@ class Acting:
                 try:
                     result = self._answer(episode, call, run)
                     is_stopped = self._stops_at_error and result.is_error
-                    self._after_call()
+                    if type(result) is not Aside:
+                        self._after_call()
                     episode.submitted |= self._world_has_ended()
                 except Fault as error:
                     fault, result = error, Result.error("The environment broke down.")

@@ -29,6 +29,12 @@ class Result:
         return cls(f"Error: {message}", is_error=True)
 
 
+class Aside(Result):
+    """The result of a call that is no part of the world, and takes none of its time."""
+
+    __slots__ = ()
+
+
 def call(name: str, /, **arguments: Any) -> str:
     """Write the action that calls one tool.
 

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from orchard_gym.core.errors import Fault, ForkError, describe
-from orchard_gym.core.functions import base_of
+from orchard_gym.core.functions import base_of, team_of
 from orchard_gym.core.seam import AnyEnv, wrappers_of
 
 # By exact class: a subclass may hold anything. `TransformReward` and its like are missing because
@@ -52,6 +52,10 @@ def fork(env: AnyEnv) -> AnyEnv:
     Raises:
         ForkError: The env or one of its wrappers cannot be copied; the message names it.
     """
+    if team := team_of(env):
+        if id(team) != id(env):
+            raise ForkError(f"The wrapper {type(env).__name__} cannot be forked. Fork the team inside it.")
+        return team._fork()  # type: ignore[no-any-return]
     base = base_of(env)
     if not base.forkable:
         raise ForkError(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import gymnasium as gym
+
 from orchard_gym.core import seam
 from orchard_gym.core.calls import call
 from orchard_gym.core.env import ToolEnv
@@ -10,8 +12,16 @@ from orchard_gym.core.seam import AnyEnv, StepResult
 from orchard_gym.core.tasks import TaskView
 
 
+def team_of(env: object) -> Any:
+    """The team of ours that a PettingZoo env is, if it is one."""
+    team = getattr(env, "unwrapped", None)
+    return team if not isinstance(team, gym.Env) and hasattr(team, "_table") else None
+
+
 def base_of(env: AnyEnv) -> ToolEnv:
     base = getattr(env, "unwrapped", env)
+    if team_of(env):
+        raise InputError("A team has no single agent's side. Pass team.view(agent).")
     if not isinstance(base, ToolEnv):
         raise InputError(f"Expected a single env built on og.ToolEnv, not {type(base).__name__}.")
     return base
@@ -35,7 +45,7 @@ def get_tools(env: AnyEnv) -> list[Any]:
 
 def get_tasks(env: AnyEnv) -> TaskView:
     """The tasks that `reset` draws from, as a lazy sequence. Works before `reset`."""
-    return base_of(env)._tasks()
+    return base_of(team._table if (team := team_of(env)) else env)._tasks()
 
 
 def oracle_action(env: AnyEnv) -> str:
@@ -43,14 +53,15 @@ def oracle_action(env: AnyEnv) -> str:
     action = base_of(env)._oracle_action()
     for wrapper in seam.hooks_of(env).wrappers:
         action = wrapper._on_oracle_action(action)
-    return call(action.name, **action.arguments)
+    return call(action.name, **action.arguments) if action.name else ""  # a role with nothing to do passes
 
 
 def finish(env: AnyEnv) -> StepResult:
     """End the episode now and score the work as it stands. Returns a step's five values."""
-    token = seam.finishing.set(base_of(env))
+    team = team_of(env)
+    token = seam.finishing.set(base_of(team._table if team else env))
     try:
         # A real step, so that every wrapper sees the ending and the reward.
-        return env.step("")
+        return team._finish() if team else env.step("")
     finally:
         seam.finishing.reset(token)

@@ -77,6 +77,9 @@ class ModelClient:
         except Exception as error:  # the type depends on the SDK's HTTP library
             raise InputError(f"The base URL or the proxy cannot be used: {error}") from None
 
+    def __deepcopy__(self, memo: object) -> "ModelClient":
+        return self
+
     def complete(self, messages: list[Any], tools: list[Any]) -> Completion:
         # The SDK retries on status codes. Some gateways answer 200 with an error or with nothing.
         for attempt in range(self._retries + 1):

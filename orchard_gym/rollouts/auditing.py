@@ -18,7 +18,8 @@ from orchard_gym.core.env import Attempt
 from orchard_gym.core.errors import Fault, ForkError, InputError
 from orchard_gym.core.forking import fork
 from orchard_gym.core.functions import base_of, oracle_action
-from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.core.seam import AnyEnv, Info, Observation, wrappers_of
+from orchard_gym.multiagent.table import Table
 from orchard_gym.rollouts import replaying
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
 from orchard_gym.rollouts.episodes import Recorder, episode_seed
@@ -26,6 +27,7 @@ from orchard_gym.rollouts.evaluation import select_tasks
 from orchard_gym.rollouts.workers import run_jobs
 from orchard_gym.traces.folder import read_traces
 from orchard_gym.traces.format import Trace
+from orchard_gym.wrappers.noise import Noise
 
 CHECKS = ("solution", "nothing", "near_miss", "cheat", "fork", "repeat")
 
@@ -65,11 +67,15 @@ class _TaskAudit:
                     self.results.append((check, f"{name} cannot be run: {error}"))
         return self
 
-    def _play(self, agent: Agent) -> Trace:
-        return self.recorder.play(self.env, agent, self.task_id, self.seed)
+    def _play(self, agent: Agent, env: AnyEnv | None = None) -> Trace:
+        return self.recorder.play(env or self.env, agent, self.task_id, self.seed)
 
     def _must_fail(self, check: str, name: str, attempt: Attempt) -> Trace:
-        trace = self._play(Script(_actions_of(attempt)))
+        # A fixed list of calls is another attempt where noise drops one, and none at all in a team.
+        is_altered = any(isinstance(each, Noise | Table) for each in wrappers_of(self.env))
+        trace = self._play(
+            Script(_actions_of(attempt)), base_of(self.env) if is_altered and attempt else None
+        )
         problem = None
         if trace.fault:
             problem = f"{name} ends in a fault: {trace.reason}"

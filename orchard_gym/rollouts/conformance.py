@@ -103,6 +103,8 @@ def _check_broken_actions(env: AnyEnv) -> None:
 
 
 class _Outage(ToolWrapper):
+    _layer = 100  # outside all others
+
     def _on_call(self, call: Call, proceed: Callable[[Call], Result]) -> Result:
         raise Fault("A staged outage.")
 

@@ -14,9 +14,13 @@ from gymnasium.envs.registration import EnvSpec
 
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.functions import base_of
+from orchard_gym.core.functions import base_of, team_of
 from orchard_gym.core.loading import load_object, name_of
 from orchard_gym.core.seam import AnyEnv, wrappers_of
+from orchard_gym.core.team_ids import TEAMS
+from orchard_gym.multiagent import making
+from orchard_gym.multiagent.seat import Seat
+from orchard_gym.multiagent.table import Table
 from orchard_gym.traces.format import NOT_STORED, storable
 
 EnvLike = str | type | AnyEnv
@@ -35,7 +39,12 @@ class EnvRecipe:
     @classmethod
     def of(cls, env: EnvLike, kwargs: dict[str, Any], *, default_split: str) -> "EnvRecipe":
         """From an id, a short name, `module:Class`, a class, or an env to take after."""
+        if team := team_of(env):
+            env = team._table
         recipe = cls._of_instance(env) if isinstance(env, gym.Env) else cls(_entry(env), {})
+        if recipe.entry in TEAMS:
+            entry, kwargs, table, own = making.parts(str(recipe.entry), kwargs)
+            recipe = cls(entry, {}, wrappers=[(table, own)])
         kwargs = recipe.kwargs | kwargs
         if "split" not in kwargs and _takes_split(recipe.entry):
             kwargs["split"] = default_split
@@ -62,7 +71,7 @@ class EnvRecipe:
         base = base_of(env)
         wrappers: list[tuple[type, dict[str, Any]]] = []
         for wrapper in wrappers_of(env):
-            if not isinstance(wrapper, _ADDED_BY_MAKE):
+            if not isinstance(wrapper, (*_ADDED_BY_MAKE, Seat)):  # a team is played and traced whole
                 if not hasattr(wrapper, "_saved_kwargs"):
                     raise InputError(
                         f"The wrapper {type(wrapper).__name__} cannot be made again: it needs to record its "
@@ -72,7 +81,7 @@ class EnvRecipe:
         args, kwargs = base._made_with
         # Only our own ids are sure to be registered in another process.
         entry = base.spec.id if base.spec and base.spec.namespace == "Orchard" else type(base)
-        return cls(entry, kwargs, args, wrappers)
+        return cls(TEAMS[entry][0] if entry in TEAMS else entry, kwargs, args, wrappers)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "EnvRecipe":
@@ -93,6 +102,10 @@ class EnvRecipe:
             ],
         }
         return stored | ({"args": storable(self.args)} if self.args else {})
+
+    @property
+    def is_team(self) -> bool:
+        return any(issubclass(kind, Table) for kind, _ in self.wrappers)
 
     def has_argument(self, name: str) -> bool:
         """Whether the env's class, or one of its bases, names it."""
@@ -129,7 +142,7 @@ def _entry(env: object) -> str | type:
         name = _SHORT_NAMES.get(env, env)
         module, _, attribute = name.rpartition(":")
         if not module and name not in gym.registry:
-            known = ", ".join([*_SHORT_NAMES, *_SHORT_NAMES.values()])
+            known = ", ".join([*_SHORT_NAMES, *_SHORT_NAMES.values(), *TEAMS])
             raise InputError(
                 f"There is no env {name!r}. Use {known}, another registered id, or module:Class."
             )

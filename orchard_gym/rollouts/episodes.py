@@ -2,24 +2,22 @@
 
 import contextlib
 import hashlib
-import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchard_gym.agents.protocol import FINISH, Agent, ModelAction, ReplayedAction, start_agent
+from orchard_gym.agents.protocol import FINISH, Agent, ModelAction, ReplayedAction, ask, start_agent
 from orchard_gym.core import seam
-from orchard_gym.core.background import resolve
-from orchard_gym.core.errors import Fault, InputError, describe
+from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import base_of, finish, get_system_prompt, get_tools
 from orchard_gym.core.messages import encode_png
 from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.multiagent.table import table_of
+from orchard_gym.multiagent.view import View
 from orchard_gym.rollouts.workers import check_not_stopped
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Seen, Step, Trace, as_stored
-
-_log = logging.getLogger("orchard_gym")
 
 
 def episode_seed(run_seed: int, task_id: str, repeat: int) -> int:
@@ -90,14 +88,22 @@ class Recorder:
         with _replaying(start):
             obs, info = env.reset(seed=trace.seed, options={"task_id": trace.task_id})
         trace.system_prompt, trace.tools = get_system_prompt(env), get_tools(env)
+        if table := table_of(env):
+            views = {role: View(env, role) for role in table.cast}
+            trace.roles = {
+                role: {"system_prompt": get_system_prompt(view), "tools": get_tools(view)}
+                for role, view in views.items()
+            }
         trace.start = Seen(**self._seen(obs, info))
-        agent = _ask(start_agent, agent, env)
+        agent = ask(start_agent, agent, env)
         while not trace.steps or not (trace.steps[-1].terminated or trace.steps[-1].truncated):
             started = time.perf_counter()
-            action = _ask(agent, obs, info)
+            action = ask(agent, obs, info)
             if not isinstance(action, str):
                 raise InputError(f"The agent returned {type(action).__name__}, but an action is a string.")
+            role = table.turn if table else None
             step, obs, info = self.step(env, action, time.perf_counter() - started)
+            step.role = role
             trace.steps.append(step)
             trace.reward += step.reward
         trace.fault, trace.reason, trace.progress = (
@@ -125,20 +131,3 @@ def _replaying(info: Info | None) -> Iterator[None]:
         yield
     finally:
         seam.recorded.reset(token)
-
-
-def _ask(function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return resolve(function(*arguments))
-    except (Fault, InputError):
-        raise
-    except Exception as error:
-        _log.debug("The agent raised", exc_info=True)
-        raise Fault(f"The agent raised {describe(error)}{_where(error)}", code="agent_failed") from error
-
-
-def _where(error: Exception) -> str:
-    frame = error.__traceback__
-    while frame and frame.tb_next:
-        frame = frame.tb_next
-    return f" ({frame.tb_frame.f_code.co_filename}, line {frame.tb_lineno})" if frame else ""

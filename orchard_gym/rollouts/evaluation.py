@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from orchard_gym.core.functions import get_tasks
 from orchard_gym.core.loading import name_of
 from orchard_gym.core.seam import AnyEnv
 from orchard_gym.core.tasks import Taskset, TaskView
+from orchard_gym.rollouts.casting import cast_for
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
 from orchard_gym.rollouts.episodes import Recorder, episode_seed
 from orchard_gym.rollouts.metrics import Score, compare, summarize
@@ -51,6 +52,7 @@ def evaluate(
     shard: str | None = None,
     retry_faults: bool = False,
     noise: str | Sequence[str] | None = None,
+    roles: Mapping[str, Any] | None = None,
     model: str | None = None,
     base_url: str | None = None,
     model_args: dict[str, Any] | None = None,
@@ -69,6 +71,7 @@ def evaluate(
         shard: `I/N`: run every Nth task, starting from task I (counted from 0).
         retry_faults: On resuming, run the episodes that ended in a fault again.
         noise: Presets or kinds, as for `eval --noise`. Each episode is then played with and without them.
+        roles: For a team: the policies of the roles that `agent` does not play, by role.
         model: With `base_url` and `model_args`, for the `react` agent.
         **env_kwargs: For the env, such as `taskset` or `runtime`. `split` is `test` unless given.
     """
@@ -79,13 +82,19 @@ def evaluate(
     recipe = EnvRecipe.of(env, env_kwargs, default_split="test")
     if noise is not None and not isinstance(noise, NoiseFlags) and recipe.has_argument("noise"):
         recipe, noise = replace(recipe, kwargs=recipe.kwargs | {"noise": noise}), None
+    if roles is not None and not recipe.is_team:
+        if not recipe.has_argument("roles"):
+            raise InputError("roles are for a team, and this env is none.")
+        recipe = replace(recipe, kwargs=recipe.kwargs | {"roles": roles})
     policy = choose_agent(agent, model=model, base_url=base_url, model_args=model_args or {})
     tasks = select_tasks(recipe, limit)
     task_ids = _take_shard(tasks.ids, shard)
-    about_agent = {"name": agent if isinstance(agent, str) else name_of(agent)}
+    about_agent: dict[str, Any] = {"name": agent if isinstance(agent, str) else name_of(agent)}
     if model:
         fixed = {name: value for name, value in (model_args or {}).items() if name not in CONNECTION_ARGS}
         about_agent |= storable({"model": model, "model_args": fixed})
+    if recipe.is_team:
+        policy, about_agent["roles"] = cast_for(env, recipe, policy, roles)
     # What fixes the results. The connection to a model and the concurrency may change between attempts.
     settings = {
         "agent": about_agent,

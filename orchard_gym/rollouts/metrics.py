@@ -29,6 +29,7 @@ class Score:
     seconds: float
     agent_seconds: float
     injections: Counter[str] = field(default_factory=Counter)
+    by_role: dict[str, Counter[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, trace: Trace) -> "Score":
@@ -47,6 +48,7 @@ class Score:
             cost=sum(costs) if costs else None,
             seconds=trace.seconds,
             agent_seconds=sum(step.agent_seconds for step in trace.steps),
+            by_role=_by_role(trace),
             injections=Counter(
                 f"{entry['source']}.{entry['kind']}"
                 for seen in (trace.start, *trace.steps)
@@ -55,6 +57,14 @@ class Score:
                 if isinstance(entry, dict) and entry.keys() >= {"source", "kind"}
             ),
         )
+
+
+def _by_role(trace: Trace) -> dict[str, Counter[str]]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for step in trace.steps if trace.roles else ():
+        used = {key: (step.model or {}).get(key, 0) for key in ("prompt_tokens", "completion_tokens", "cost")}
+        totals[step.role or ""].update(steps=int(step.action is not None), **used)
+    return totals
 
 
 def pass_at_k(tries: int, successes: int, k: int) -> float:
@@ -119,6 +129,10 @@ def summarize(scores: Sequence[Score]) -> dict[str, Any]:
         if score.fault:
             by_fault[score.fault].append(score)
     costs = [score.cost for score in scores if score.cost is not None]
+    by_role: dict[str, Counter[str]] = defaultdict(Counter)
+    for score in scores:
+        for role, totals in score.by_role.items():
+            by_role[role].update(totals)
     return {
         "version": VERSION,
         **_rates(scores),
@@ -137,6 +151,7 @@ def summarize(scores: Sequence[Score]) -> dict[str, Any]:
             code: {"episodes": len(group), "example": group[0].fault_reason}
             for code, group in sorted(by_fault.items())
         },
+        **({"by_role": {role: dict(each) for role, each in by_role.items()}} if by_role else {}),
     }
 
 

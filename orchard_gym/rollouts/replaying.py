@@ -78,7 +78,7 @@ def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
     again = Recorder(trace.env).play(env, script, trace.task_id, trace.seed, start=trace.start.info)
     if again.fault or again.start is None:
         return result | {"result": "fault", "detail": again.reason}
-    for name in ("system_prompt", "tools"):
+    for name in ("system_prompt", "tools", "roles"):
         if (was := as_stored(getattr(trace, name))) != (now := as_stored(getattr(again, name))):
             detail: str | None = f"{name} was {_short(was)} and is now {_short(now)}"
             return result | {"result": "different", "detail": detail}

@@ -41,6 +41,7 @@ class Step(Seen):
     agent_seconds: float
     env_seconds: float
     model: dict[str, Any] | None = None
+    role: str | None = None  # in a team: whose action it is
 
 
 class Trace(_Record):
@@ -55,6 +56,7 @@ class Trace(_Record):
     agent: dict[str, Any]
     system_prompt: str | None = None
     tools: list[dict[str, Any]] = []
+    roles: dict[str, dict[str, Any]] | None = None  # a team's, each with its `system_prompt` and `tools`
     start: Seen | None = None  # none if `reset` had a fault
     steps: list[Step] = []
     reward: float = 0.0

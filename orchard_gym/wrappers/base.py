@@ -14,7 +14,7 @@ from orchard_gym.core.seam import AnyEnv, ToolWrapper
 from orchard_gym.core.tools import explain
 
 # From the world outwards, so that the order of a stack changes nothing.
-WORLD, USER, TOOLS, NAMES, TIME, THINKING, TOKENS = range(1, 8)
+WORLD, USER, TOOLS, NAMES, TEAM, TIME, THINKING, TOKENS = range(1, 9)
 
 Seconds = Annotated[float, pydantic.Field(gt=0, le=1e9)]
 

@@ -56,7 +56,7 @@ def base(request):
 
 
 def test_any_order_gives_the_same_episode_also_from_a_spec(base):
-    layers = [*noises(0.6), *LIMITS, functools.partial(gym.wrappers.TimeLimit, max_episode_steps=999)]
+    layers = [*noises(1), *LIMITS, functools.partial(gym.wrappers.TimeLimit, max_episode_steps=999)]
     first = play(wrap(base, layers))
     assert first.reward == 1 and {"tool", "user", "drift"} <= {entry["source"] for entry in first.noise}
     for seed in range(2):
@@ -78,6 +78,7 @@ def test_a_fork_plays_on_as_its_parent_does(base):
                 for wanted, info in zip(whole.actions[number:], whole.infos[number + 1 :], strict=True):
                     assert og.oracle_action(branch) == wanted
                     assert branch.step(wanted)[4] == info
+        assert og.oracle_action(env) == action
         assert env.step(action)[4] == whole.infos[number + 1]
 
 

@@ -1,0 +1,363 @@
+"""The one mechanism behind every team: a wrapper through which roles take turns at a shared env."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+import gymnasium as gym
+import pydantic
+
+from orchard_gym.core import messages as texts
+from orchard_gym.core import seam
+from orchard_gym.core.calls import Aside, Call, Result, call
+from orchard_gym.core.episode import fault_info
+from orchard_gym.core.errors import Fault, InputError
+from orchard_gym.core.messages import Message
+from orchard_gym.core.parsing import parse_action
+from orchard_gym.core.seam import AnyEnv, Info, Limit, Observation, Proceed, StepResult, ToolWrapper
+from orchard_gym.core.tools import Tool, to_text
+from orchard_gym.multiagent import partners
+from orchard_gym.multiagent.access import Access
+from orchard_gym.multiagent.message_tools import MessageTool, message_tool
+from orchard_gym.multiagent.partners import Partner
+from orchard_gym.multiagent.post import Post
+from orchard_gym.multiagent.roles import Role, checked
+from orchard_gym.wrappers.base import TEAM, Options, Wrapper
+
+_FOR_ALL = ("task_id", "is_success", "progress", "reason", "fault", "limit")
+_MAX_MESSAGE = 100_000
+_MESSAGES_PER_STEP = 3
+_PASS = "-"  # the call that a pass is stepped as
+
+
+class _Options(Options):
+    max_messages: Annotated[int, pydantic.Field(ge=1)] | None
+
+
+class Table(Wrapper):
+    """As a Gymnasium env, each step is the action of the role in `info["role"]`. Teams are traced so.
+
+    Attributes:
+        roles: All that an episode can have. `cast` holds the running episode's.
+        outcome: The last step's reward, `terminated` and `truncated`.
+    """
+
+    _layer = TEAM
+    team_name: ClassVar[str] = "Team"
+    arguments: ClassVar[tuple[str, ...]] = ("max_messages",)  # of a built-in team; the rest are its env's
+    learner: ClassVar[str | None] = None  # the single agent's role by default, if not the lead
+
+    def __init__(
+        self, env: AnyEnv, *, roles: Sequence[Role | Mapping[str, Any]], max_messages: int | None = None
+    ) -> None:
+        super().__init__(env)
+        if table_of(env):
+            raise InputError("The env already has a team.")
+        self._checked(_Options, max_messages=max_messages)
+        self.roles = {role.name: role for role in checked(roles)}
+        if type(self) is Table:
+            self._saved_kwargs["roles"] = [dataclasses.asdict(role) for role in self.roles.values()]
+        steps = self._base._max_steps
+        self._max_messages = max_messages or (steps and _MESSAGES_PER_STEP * steps)
+        self._begin(self.roles, seam.hooks_of(env).wrappers)
+
+    def _begin(self, cast: dict[str, Role], inner: Iterable[ToolWrapper]) -> None:
+        self.cast = cast
+        self.lead = self.turn = self._actor = next(iter(cast))
+        self.post = Post(list(cast))
+        self.outcome = 0.0, False, False
+        self._access = Access(self._base, cast, inner, self._withheld_tools())
+        self._own = {name: {tool.name: tool for tool in self._own_tools(role)} for name, role in cast.items()}
+        self._access.refuse_clashes(self._own)
+        self._seen: tuple[Observation, Info] = {}, {}
+        self._unread: dict[str, list[Info]] = {name: [] for name in cast}  # by its reference
+        self._references: dict[str, tuple[Partner, Call | None]] = {}
+        self._noise: list[dict[str, str]] = []
+        self._misread: set[str] = set()
+        self._messages = 0
+        # Of the running step:
+        self._is_passing = self._has_acted = self._has_talked = False
+        self._own_from: int | None = None  # where the notices of limits begin, which are the actor's
+
+    # What a built-in team changes.
+
+    def _draw_cast(self) -> dict[str, Role]:
+        return self.roles
+
+    def insist_on(self, role: str) -> None:
+        """Have it take part in every episode."""
+
+    def _withheld_tools(self) -> Iterable[str]:
+        return ()
+
+    def _own_tools(self, role: Role) -> list[Tool]:
+        """The team's tools, which take no simulated time. Their functions get the table as `self`."""
+        return [
+            message_tool(
+                f"message_{name}",
+                name,
+                f"Write to {name}, and wait for the reply. {self.cast[name].about}".strip(),
+            )
+            for name in role.talks_to or ()
+        ]
+
+    def _prompt(self, role: Role, of_env: str) -> list[str]:
+        return [of_env if role.sees_task else "", role.prompt, self._manners(role)]
+
+    def _manners(self, role: Role) -> str:
+        if not role.talks_to:
+            return ""
+        text = f"You are {role.name} in a team. After you write to someone, you wait for their reply."
+        return text + " A reply with no tool call goes to whoever last wrote to you." * self._chats(role)
+
+    def _chats(self, role: Role) -> bool:
+        """Whether its plain text is a message to another role, and not the env's to read."""
+        return not role.sees_task
+
+    def rule_based(self, role: str) -> Partner | None:
+        """One that needs no model, and no sight of the solution."""
+        return None if self.roles[role].sees_task else partners.Runner()
+
+    def _reference(self, role: str, planned: Call) -> Call | None:
+        """`planned` is the next call of the env's own reference solution."""
+        if not self.cast[role].sees_task:
+            return self._rules_say(role, self.rule_based(role))
+        owners = self._access.owners(planned.name)
+        if role in owners:
+            return planned
+        for owner in owners:
+            if owner in (self.cast[role].talks_to or ()):
+                return Call(f"message_{owner}", {"content": partners.dictation(planned)})
+        raise InputError(f"The solution calls {planned.name}, which {role} can neither call nor ask for.")
+
+    def _through_lead(self, planned: Call) -> Call:
+        """For a role that does the work but does not hear the user: a question for them goes to the lead."""
+        if planned.name not in self._access.added_arguments:
+            return planned
+        return Call(f"message_{self.lead}", {"content": next(iter(planned.arguments.values()))})
+
+    def _hear_user(self, role: str, message: Message) -> None:
+        self.post.deliver(role, message, wakes=role == self.lead)
+
+    # Playing.
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
+        self.start(seed, options)
+        return self._whole_view()
+
+    def step(self, action: str) -> StepResult:
+        self.act(self.turn, action)
+        obs, info = self._whole_view()
+        return obs, *self.outcome, info
+
+    def start(self, seed: int | None, options: Info | None) -> None:
+        self._route(*super().reset(seed=seed, options=options), is_start=True)
+
+    def act(self, role: str, action: str) -> None:
+        """One role's action is one step of the env. A blank one passes."""
+        self._base._running_episode()
+        self._actor, self._own_from = role, None
+        self._is_passing = self._has_acted = self._has_talked = False
+        is_plain = False
+        if isinstance(action, str) and seam.finishing.get() is not self._base:
+            if (text := self._plain_text(role, action)) is None:
+                self.post.begin(role)
+            elif text and (tool := self._reply_tool(role)):
+                self.post.begin(role)
+                action, is_plain = call(tool.name, **{tool.argument_names[0]: text}), True
+            else:
+                self.post.rest(role)
+                action, is_plain, self._is_passing = call(_PASS), True, True
+        obs, reward, terminated, truncated, info = super().step(action)
+        self.outcome = float(reward), bool(terminated), bool(truncated)
+        self._misread.update([role] if info.get("format_error") else ())
+        if is_plain and self._has_talked:  # it made no call, so it is told of none
+            info["messages"] = info["messages"][1:]
+            self._own_from = self._own_from and self._own_from - 1
+        self._route(obs, info, is_start=False)
+        if not self.is_over:
+            self.post.settle()
+            self.turn = self.post.next_after(role)
+
+    def play(self, moves: Iterable[tuple[str, str]]) -> None:
+        for role, action in moves:
+            if not self.is_over:
+                self.act(role, action)
+
+    def break_off(self, fault: Fault) -> None:
+        self._base._running_episode().over = True
+        self.outcome = 0.0, False, True
+        self._seen = self._seen[0], self._seen[1] | fault_info(fault)
+
+    def may_finish(self, role: str) -> bool:
+        """Whether its giving up has the work scored. Another role's is a pass."""
+        return role == (self.learner or self.lead)
+
+    def observation_space_of(self, role: str) -> gym.Space[Any]:
+        space: Any = self.observation_space
+        return space if self.roles[role].sees_world else gym.spaces.Dict(text=space["text"])
+
+    @property
+    def is_over(self) -> bool:
+        return self.outcome[1] or self.outcome[2]
+
+    def observe(self, role: str) -> tuple[Observation, Info]:
+        """What is new to a role. While it is idle that is nothing, and its messages are kept."""
+        is_idle = self.post.is_idle(role) and not self.is_over
+        messages = [] if is_idle else self.post.take(role)
+        # An API wants a call's answer before anything else.
+        messages = texts.fit(sorted(messages, key=lambda message: message["role"] != "tool"))
+        obs, info = self._seen
+        obs, info = self.narrowed(
+            role, obs | {"text": texts.to_text(messages)}, info | {"messages": messages}
+        )
+        info["idle"] = is_idle
+        if not is_idle:
+            self._unread[role].append({key: info[key] for key in ("messages", "elements") if key in info})
+            if role in self._misread:
+                self._misread.remove(role)
+                info["format_error"] = True
+        return obs, info
+
+    def narrowed(self, role: str, obs: Observation, info: Info) -> tuple[Observation, Info]:
+        """Without what the role may not see."""
+        if self.cast[role].sees_world:
+            return obs, {key: value for key, value in info.items() if key not in ("noise", "format_error")}
+        return {"text": obs["text"]}, {
+            key: info[key] for key in (*_FOR_ALL, "messages", "role") if key in info
+        }
+
+    def take_noise(self) -> Info:
+        """What was injected since it was last asked, as a part of an info."""
+        noise, self._noise = self._noise, []
+        return {"noise": noise} if "noise" in self._seen[1] else {}
+
+    def send(self, recipient: str, text: str, *, wakes: bool = True) -> None:
+        """From the role that is acting."""
+        senders = sum(recipient in (role.talks_to or ()) for role in self.cast.values())
+        label = f"From {self._actor}: " if senders > 1 or self.cast[recipient].sees_task else ""
+        message = {"role": "user", "name": self._actor, "content": label + texts.clip(text, _MAX_MESSAGE)}
+        if wakes:
+            self.post.send(self._actor, recipient, message)
+        else:
+            self.post.deliver(recipient, message)
+
+    def _whole_view(self) -> tuple[Observation, Info]:
+        obs, info = self.observe(self.turn)
+        self._noise = []
+        return self._seen[0] | obs, self._seen[1] | {"messages": info["messages"], "role": self.turn}
+
+    def _plain_text(self, role: str, action: str) -> str | None:
+        """None where the action is the env's to read."""
+        if not action.strip():
+            return ""
+        if not self._chats(self.cast[role]):
+            return None
+        parsed = parse_action(action, self._names_for(role))
+        is_command = parsed.shell_blocks and "bash" in self._names_for(role)
+        return None if parsed.calls or is_command else parsed.text
+
+    def _reply_tool(self, role: str) -> Tool | None:
+        tools = [tool for tool in self._own[role].values() if isinstance(tool, MessageTool)]
+        last = self.post.last_sender.get(role)
+        return next((tool for tool in tools if tool.recipient == last), tools[0] if tools else None)
+
+    def _route(self, obs: Observation, info: Info, *, is_start: bool) -> None:
+        self._seen = obs, info
+        self._noise += info.get("noise", ())
+        for place, message in enumerate(info["messages"]):
+            is_notice = self._own_from is not None and place >= self._own_from
+            if message["role"] == "user":
+                self._route_users(message, is_start=is_start)
+            elif message["role"] == "tool" or (not place and "format_error" in info):
+                self.post.deliver(self._actor, message)
+            else:
+                for name, role in self.cast.items():
+                    if (is_start or name == self._actor) if is_notice else role.sees_world:
+                        self.post.deliver(name, message)
+
+    def _route_users(self, message: Message, *, is_start: bool) -> None:
+        for name, role in self.cast.items():
+            if role.sees_task:
+                self._hear_user(name, message)
+        if not is_start and not self.cast[self._actor].sees_task and self.cast[self._actor].sees_world:
+            self.post.rest(self._actor, awaiting=self.lead)  # its work may no longer be what is wanted
+
+    # Hooks.
+
+    def _on_opening(self, messages: list[Message]) -> None:
+        stack = seam.active_hooks(self._base).wrappers
+        self._begin(self._draw_cast(), stack[: stack.index(self)])
+
+    def _on_call(self, call: Call, proceed: Proceed) -> Result:
+        if self._is_passing:
+            self._has_talked = True
+            return Aside("")
+        if tool := self._own[self._actor].get(call.name):
+            content = to_text(tool.function(self, **tool.check(call.arguments)))
+            self._has_talked = True
+            return Aside(texts.clip(content, self._base._max_result))
+        if not self._access.may_call(self._actor, call.name):
+            raise self._base._no_such_tool(call.name)
+        self._has_acted = True
+        return proceed(call)
+
+    def _after_action(self) -> None:
+        if self._has_talked and not self._has_acted:  # so `max_steps` means what it does for one agent
+            self._base._running_episode().steps -= 1
+            self._messages += 1
+
+    def _on_messages(self, messages: list[Message]) -> list[Message]:
+        self._own_from = len(messages)
+        return messages
+
+    def _limit_reached(self) -> Limit | None:
+        if self._max_messages and self._messages >= self._max_messages:
+            reason = f"The limit of {self._max_messages} messages was reached."
+            return Limit("messages", reason, self._base._score_at_limit)
+        return None
+
+    def _names_for(self, role: str) -> list[str]:
+        return [*self._access.tools_of(role), *self._own[role]]
+
+    def _on_tool_names(self, names: list[str]) -> list[str]:
+        return self._names_for(self._actor)
+
+    def _on_tools(self, schemas: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return self.tools_for(self.turn, schemas)
+
+    def _on_system_prompt(self, prompt: str) -> str:
+        return self.prompt_for(self.turn, prompt)
+
+    def _on_oracle_action(self, action: Call) -> Call:
+        return self.oracle_for(self.turn, action)
+
+    # What the `og.` functions give for a role.
+
+    def tools_for(self, role: str, schemas: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        own = [json.loads(tool.schema_json) for tool in self._own[role].values()]
+        return [each for each in schemas if self._access.is_offered(role, each["function"]["name"])] + own
+
+    def prompt_for(self, role: str, prompt: str) -> str:
+        return "\n\n".join(filter(None, self._prompt(self.cast[role], prompt)))
+
+    def oracle_for(self, role: str, planned: Call) -> Call:
+        return (None if self.post.is_idle(role) else self._reference(role, planned)) or Call("")
+
+    def _rules_say(self, role: str, partner: Partner | None) -> Call | None:
+        """What a rule-based partner would do now, having seen all that the role has."""
+        if role not in self._references:
+            assert partner is not None
+            partner.learn(self._names_for(role), self._access.added_arguments)
+            self._references[role] = partner, None
+        partner, action = self._references[role]
+        for seen in self._unread[role]:
+            action = partner.decide(seen)
+        self._unread[role].clear()
+        self._references[role] = partner, action
+        return action
+
+
+def table_of(env: AnyEnv) -> Table | None:
+    return next((wrapper for wrapper in seam.wrappers_of(env) if isinstance(wrapper, Table)), None)

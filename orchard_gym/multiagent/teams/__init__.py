@@ -1,0 +1,1 @@
+"""The built-in teams. Traces name their classes, so these modules keep their names."""

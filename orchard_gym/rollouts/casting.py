@@ -1,0 +1,37 @@
+"""The agent that plays a whole team in an evaluation."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+
+from orchard_gym.agents.protocol import Agent
+from orchard_gym.agents.react import CONNECTION_ARGS
+from orchard_gym.core.loading import name_of
+from orchard_gym.core.seam import wrappers_of
+from orchard_gym.multiagent import policies
+from orchard_gym.multiagent.seat import Seat
+from orchard_gym.multiagent.table import table_of
+from orchard_gym.rollouts.env_recipe import EnvRecipe
+from orchard_gym.traces.format import storable
+
+
+def cast_for(env: object, recipe: EnvRecipe, agent: Agent, roles: object) -> tuple[Agent, dict[str, Any]]:
+    """`agent` plays the roles that neither `roles` nor a single-agent env names. Those are described."""
+    seats = [each for each in wrappers_of(env) if isinstance(each, Seat)] if isinstance(env, gym.Env) else []
+    with contextlib.closing(recipe.make()) as made:
+        table = table_of(made)
+        assert table is not None
+        chosen = dict(seats[0].partners if seats else {})
+        chosen |= policies.by_role(table, {} if roles is None else roles, list(table.roles))
+        agents = {role: policies.agent_for(table, role, policy) for role, policy in chosen.items()}
+    about = {role: _described(policy) for role, policy in sorted(chosen.items())}
+    return policies.Cast(dict.fromkeys(table.roles, agent) | agents), about
+
+
+def _described(policy: Any) -> dict[str, Any]:
+    if not isinstance(policy, Mapping):
+        return {"name": policy if isinstance(policy, str) else name_of(policy)}
+    fixed = {key: each for key, each in policy.items() if key not in ("model", "base_url", *CONNECTION_ARGS)}
+    return storable({"name": "react", "model": policy["model"], "model_args": fixed})  # type: ignore[no-any-return]
