@@ -108,7 +108,9 @@ class Acting:
         run = hooks.chain(self._run_call)
         fault, is_stopped = None, False
         for index, call in enumerate(calls):
-            if fault or episode.submitted or episode.wrecked or (hooks.limits and hooks.limit_reached()):
+            for hook in hooks.limits:
+                episode.limit = episode.limit or hook()
+            if fault or episode.submitted or episode.wrecked or episode.limit:
                 result = Result.error("Skipped: the episode had ended.")
             elif is_stopped:
                 result = Result.error("Skipped: an earlier call failed.")

@@ -56,6 +56,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
 
     _text_repeats: ClassVar[bool] = True  # or only the outcome does, as where programs print timings
     _talk = Talk()
+    _stops_at_timers: ClassVar[bool] = False  # whether its clock runs wrappers' `_on_due` by itself
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -256,6 +257,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         except Fault as fault:  # such as a screenshot of a browser that has died
             episode.over, reward, terminated, truncated = True, 0.0, False, True
             obs, info = self._tell_plainly(episode, messages, info if "fault" in info else fault_info(fault))
+            info |= {"noise": episode.noise} if hooks.makes_noise else {}
         if episode.format_error:
             info["format_error"] = True
         return obs, reward, terminated, truncated, info
@@ -277,7 +279,9 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         return self._episode
 
     def _limit_reached(self, episode: Episode, hooks: Hooks) -> Limit | None:
-        limit = hooks.limit_reached() if hooks.limits else None
+        limit = episode.limit
+        for hook in hooks.limits:
+            limit = limit or hook()
         if limit is None and self._max_steps is not None and episode.steps >= self._max_steps:
             return Limit("steps", f"The limit of {self._max_steps} steps was reached.", self._score_at_limit)
         return limit
@@ -305,6 +309,8 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         self._observe(obs, info)
         for hook in hooks.on_observation:
             hook(obs, info)
+        if hooks.makes_noise:
+            info["noise"], episode.noise = episode.noise, []
         if self.render_mode:
             episode.transcript += [(message["role"], message["content"]) for message in messages]
             if "reason" in info:

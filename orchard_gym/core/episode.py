@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import Fault
+from orchard_gym.core.seam import Limit
 from orchard_gym.core.tasks import Task, Verdict
 
 
@@ -16,8 +17,10 @@ class Episode:
     over: bool = False
     submitted: bool = False
     wrecked: Verdict | None = None
+    limit: Limit | None = None  # that a wrapper has found reached, without waiting to be asked
     format_error: bool = False  # in the running step, as is the next
     deadline: float = math.inf  # by `time.monotonic`, at which a call is interrupted
+    noise: list[dict[str, str]] = field(default_factory=list)  # that the next info will list
     solution_left: list[Call] | None = None
     transcript: list[tuple[str, str]] = field(default_factory=list)  # (role, text), for `render`
 

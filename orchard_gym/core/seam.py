@@ -7,7 +7,7 @@ So they cross Gymnasium's own wrappers, and the inner env is the same with or wi
 import functools
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar, SupportsFloat
@@ -52,12 +52,16 @@ class ToolWrapper(gym.Wrapper[Observation, str, Observation, str]):
 
     Attributes:
         _layer: Hooks of a higher layer lie further out, whatever the wrappers' order.
+        _idle_hooks: Hooks that it overrides, but that have nothing to do with its arguments.
+        _makes_noise: Whether `info` gets the episode's `noise`.
         _due: When `_on_due` is to run, in simulated seconds since the episode began.
         _rng: This wrapper's own random stream, fixed by the episode's seed.
     """
 
     forkable = True
     _layer: ClassVar[int] = 0
+    _idle_hooks: Collection[str] = ()
+    _makes_noise: ClassVar[bool] = False
     _due = math.inf
 
     def __init__(self, env: AnyEnv) -> None:
@@ -164,12 +168,14 @@ class Hooks:
         self.limits = self._overriding("_limit_reached")
         self.on_observation = self._overriding("_on_observation")
         self.timers = [hook.__self__ for hook in self._overriding("_on_due")]
+        self.makes_noise = any(wrapper._makes_noise for wrapper in self.wrappers)
         self._around: dict[Hooks, Hooks] = {}
         self._chain: Proceed | None = None
 
     def _overriding(self, name: str) -> list[Any]:
         idle = getattr(ToolWrapper, name)
-        return [getattr(each, name) for each in self.wrappers if getattr(type(each), name) is not idle]
+        busy = (each for each in self.wrappers if name not in each._idle_hooks)
+        return [getattr(each, name) for each in busy if getattr(type(each), name) is not idle]
 
     def around(self, inner: "Hooks") -> "Hooks":
         if inner.base is not self.base:  # another env, stepped inside a tool
@@ -196,12 +202,6 @@ class Hooks:
                 run = _nested(hook, run)
             self._chain = run
         return self._chain or run
-
-    def limit_reached(self) -> Limit | None:
-        for hook in self.limits:
-            if limit := hook():
-                return limit  # type: ignore[no-any-return]
-        return None
 
     def tool_names(self, own: Iterable[str]) -> list[str]:
         """As the agent knows them."""

@@ -57,6 +57,7 @@ class ServiceTrouble:
     def __init__(self, env: "ToolEnv") -> None:
         self.env = env
         self._looks_twice = False
+        self._unread: list[tuple[Call, Result]] = []
         self._offered: Call | None = None
         self._read: Call | None = None  # whose results, in `_seen`, do not agree yet
         self._seen: list[str] = []
@@ -135,6 +136,17 @@ class ServiceTrouble:
         return length * self._looks_twice
 
     def saw(self, call: Call, result: Result) -> None:
+        """It is thought about only when the reference is asked, so that other agents do not pay for it."""
+        self._unread.append((call, result))
+        if result.is_error:  # a check depends on the world as it is now
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        for call, result in self._unread:
+            self._consider(call, result)
+        self._unread.clear()
+
+    def _consider(self, call: Call, result: Result) -> None:
         if result.is_error and self._is_outage(call, result):
             return
         if self._looks_twice and self.can_repeat(call):
@@ -158,6 +170,7 @@ class ServiceTrouble:
         return True
 
     def next_call(self, planned: Call) -> Call:
+        self._catch_up()
         if self._read or self._doubt:
             return self._read or self._doubt[1]  # type: ignore[index]
         self._offered = self._redo or planned

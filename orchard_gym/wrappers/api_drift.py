@@ -88,10 +88,12 @@ class ApiDrift(Noise):
 
     def _list(self, kind: str, details: Mapping[str, str]) -> None:
         source = self._source
-        self._injected += [
-            {"source": source, "kind": kind, "detail": detail, "tool": tool}
-            for tool, detail in details.items()
-        ]
+        self._injected.extend(
+            [
+                {"source": source, "kind": kind, "detail": detail, "tool": tool}
+                for tool, detail in details.items()
+            ]
+        )
 
     def _toolbox(self) -> Toolbox:
         added: list[dict[str, Any]] = []

@@ -31,6 +31,7 @@ class EventNoise(Noise):
         super().__init__(env, rate=rate, kinds=kinds, level=level)
         self._clock = self._needs_clock()
         self._times: list[float] = []  # of each dial's next event
+        self._idle_hooks = ["_after_action"] if self._base._stops_at_timers else []
         self._drawn = 0
         self._looks: list[Call] = []
 

@@ -34,7 +34,8 @@ class _TimeLimit(Wrapper):
     ) -> None:
         super().__init__(env)
         options = self._checked(_TimeOptions, seconds=seconds, score_at_limit=score_at_limit, tell=tell)
-        self._seconds, self._tells = options.seconds, tell
+        self._seconds = options.seconds
+        self._idle_hooks = () if tell else ("_on_messages", "_on_observation")
         reason = f"The limit of {self._seconds:g} seconds of {self._name.replace('_', ' ')} was reached."
         self._limit = Limit(self._name, reason, score_at_limit)
 
@@ -54,28 +55,26 @@ class WallClockLimit(_TimeLimit):
     _end = math.inf
     _told: int | None = None
 
-    def _on_reset(self) -> None:
-        self._end = math.inf
+    def _on_opening(self, messages: list[Message]) -> None:
+        self._end = time.monotonic() + self._seconds
 
     def _before_action(self, action: str) -> None:
         if seam.recorded.get() is not None:  # a replay has all the time it needs
             self._end = math.inf
-        episode = self._base._running_episode()
-        episode.deadline = min(episode.deadline, self._end)
+        if (episode := self._base._episode) and self._end < episode.deadline:
+            episode.deadline = self._end
 
     def _limit_reached(self) -> Limit | None:
         return self._limit if time.monotonic() >= self._end else None
 
     def _on_messages(self, messages: list[Message]) -> list[Message]:
-        if not self._tells or self._base._running_episode().submitted:
+        if self._base._running_episode().submitted:
             return messages
         left = math.ceil(min(max(self._end - time.monotonic(), 0), self._seconds))
         self._told = int((seam.recorded.get() or {}).get("seconds_left", left))
         return [*messages, notice(self._told, "second")]
 
     def _on_observation(self, obs: Observation, info: Info) -> None:
-        if self._end == math.inf:
-            self._end = time.monotonic() + self._seconds
         if self._told is not None:
             info["seconds_left"], self._told = self._told, None
 
@@ -97,15 +96,18 @@ class SimulatedTimeLimit(_TimeLimit):
         super().__init__(env, seconds, score_at_limit=score_at_limit, tell=tell)
         self._clock = self._needs_clock()
         self._due = self._seconds
+        if self._base._stops_at_timers:
+            self._idle_hooks = [*self._idle_hooks, "_limit_reached"]
 
     def _on_due(self) -> bool:
+        self._base._running_episode().limit = self._limit
         return True
 
     def _limit_reached(self) -> Limit | None:
         return self._limit if self._clock.elapsed_time() >= self._due - _ROUNDING else None
 
     def _on_messages(self, messages: list[Message]) -> list[Message]:
-        if not self._tells or self._base._running_episode().submitted:
+        if self._base._running_episode().submitted:
             return messages
         left = max(math.ceil(self._due - _ROUNDING - self._clock.elapsed_time()), 0)
         return [*messages, notice(left, "simulated second")]

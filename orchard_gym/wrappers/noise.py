@@ -10,7 +10,7 @@ import pydantic
 from orchard_gym.core import seam
 from orchard_gym.core.capabilities import Strike
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.core.seam import AnyEnv
 from orchard_gym.wrappers.base import Options, Wrapper
 
 MAX_LEVEL = 3
@@ -43,13 +43,13 @@ class Noise(Wrapper):
 
     _source: ClassVar[str]
     _all_kinds: ClassVar[tuple[str, ...]]
-    _takes_steps: ClassVar[bool] = True
+    _takes_steps = True
+    _makes_noise = True
 
     def __init__(self, env: AnyEnv, *, rate: float, kinds: Sequence[str] | None, level: int) -> None:
         super().__init__(env)
         self._dials: list[Dial] = []
         self._steps_left: float = 0
-        self._injected: list[dict[str, str]] = []
         self._possible = [kind for kind in self._all_kinds if kind in self._suited_kinds()]
         self.rate, self.kinds, self.level = rate, kinds, level
 
@@ -111,15 +111,14 @@ class Noise(Wrapper):
     def _expected_kinds(self) -> set[str]:
         return {kind for dial in self._dials for kind in dial.kinds}
 
-    def _draw(self, options: Collection[str] | None = None) -> Strike | None:
-        """With the chance `rate`, one of the kinds that are among the options."""
-        for dial in self._dials:
-            if dial.rng.random() < dial.rate and (strike := self._strike(dial, options)):
-                return strike
-        return None
+    @property
+    def _injected(self) -> list[dict[str, str]]:
+        """In the running step, by all wrappers."""
+        assert self._base._episode is not None
+        return self._base._episode.noise
 
-    def _strike(self, dial: Dial, options: Collection[str] | None) -> Strike | None:
-        kinds = dial.kinds if options is None else [kind for kind in dial.kinds if kind in options]
+    def _strike(self, dial: Dial, options: Collection[str]) -> Strike | None:
+        kinds = [kind for kind in dial.kinds if kind in options]
         return Strike(dial.rng.choice(kinds), dial.level, dial.rng, self._afford) if kinds else None
 
     def _afford(self, steps: int) -> bool:
@@ -141,18 +140,12 @@ class Noise(Wrapper):
         if self is stack[0]:
             _start(stack)
 
-    def _on_observation(self, obs: Observation, info: Info) -> None:
-        listed = info.setdefault("noise", [])
-        if self._injected:
-            listed += self._injected
-            self._injected = []
-
 
 def _start(stack: list[Noise]) -> None:
     """Noise may take half of the steps that a careful reference solution leaves spare, shared equally."""
     leaders = {wrapper._source: wrapper for wrapper in stack}
     for wrapper in stack:
-        wrapper._dials, wrapper._injected, wrapper._steps_left = [], [], 0
+        wrapper._dials, wrapper._steps_left = [], 0
     for wrapper in stack:
         if wrapper.rate:
             leaders[wrapper._source]._dials.append(

@@ -47,7 +47,7 @@ class ScreenNoise(Noise):
 
     def _prepare(self, length: int) -> int:
         self._flaws = None
-        self._takes_steps = self._expected_kinds != set(_IMAGE)  # type: ignore[misc]
+        self._takes_steps = self._expected_kinds != set(_IMAGE)
         return 0
 
     def _on_reset(self) -> None:
@@ -82,7 +82,6 @@ class ScreenNoise(Noise):
                     strike.detail = f"The {key} has {detail}."
                     self._note(strike)
             self._flaws = None
-        super()._on_observation(obs, info)
 
 
 def _image_keys(env: AnyEnv) -> list[str]:

@@ -35,6 +35,7 @@ class ThinkingTime(Wrapper):
         if seconds is not None and scale != 1:
             raise InputError("ThinkingTime: scale is for measured time, so it cannot go with seconds.")
         self._fixed, self._scale = options.seconds, options.scale
+        self._idle_hooks = () if seconds is None else ("_on_observation",)
         self._shown_at = time.monotonic()
         self._measured: float | None = None
 

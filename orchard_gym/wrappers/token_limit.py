@@ -86,7 +86,6 @@ class TokenLimit(Wrapper):
         image = getattr(self._base.observation_space, "spaces", {}).get("image")
         self._image_tokens = 0 if image is None else -(-image.shape[0] * image.shape[1] // _PIXELS_PER_TOKEN)
         self._used = 0
-        self._reached: Limit | None = None
 
     def _count(self, text: str) -> int:
         if self._tokenizer:
@@ -94,29 +93,26 @@ class TokenLimit(Wrapper):
         return -(-(len(text) if text.isascii() else len(text.encode(errors="replace"))) // _BYTES_PER_TOKEN)
 
     def _on_reset(self) -> None:
-        self._used, self._reached = 0, None
+        self._used = 0
 
     def _before_action(self, action: str) -> None:
         # A model's server also knows of the reasoning that it did not send.
         reported = None if type(action) is str else getattr(action, "details", {}).get("completion_tokens")
         self._used += reported if type(reported) is int else self._count(action)
         if self._used > self._tokens:
-            self._reached = self._limit
+            self._base._running_episode().limit = self._limit
 
     def _on_messages(self, messages: list[Message]) -> list[Message]:
         if self._counts_all:
-            text = texts.to_text(messages)
+            text = messages[0]["content"] if len(messages) == 1 else texts.to_text(messages)
             text = text if len(text) < MAX_TEXT else texts.to_text(texts.fit(messages))
             self._used += self._count(text) + self._image_tokens
         if self._tells and not self._base._running_episode().submitted:
             self._used += self._count(notice(self._tokens, "token")["content"]) * self._counts_all
             messages = [*messages, notice(max(self._tokens - self._used, 0), "token")]
         if self._used >= self._tokens:
-            self._reached = self._limit
+            self._base._running_episode().limit = self._limit
         return messages
-
-    def _limit_reached(self) -> Limit | None:
-        return self._reached
 
     def _on_observation(self, obs: Observation, info: Info) -> None:
         info[self._key] = self._used

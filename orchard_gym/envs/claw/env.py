@@ -105,6 +105,7 @@ class ClawEnv(ToolEnv):
     forkable = True
     system_prompt = _SYSTEM_PROMPT
     _max_result = MAX_TEXT  # some of Gaia2's tools have no paging
+    _stops_at_timers = True
     _talk = Talk(
         closing_tools={ANSWER: "content"},
         quoting_tools=[

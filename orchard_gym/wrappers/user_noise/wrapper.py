@@ -242,7 +242,7 @@ class UserNoise(Noise):
         told = Retelling(original, self._writers[dial])
         if told.writer and (info := seam.recorded.get()) is not None:
             entries = [each for each in info.get("noise", ()) if each.get("source") == self._source]
-            done = len(self._injected)
+            done = sum(each["source"] == self._source for each in self._injected)
             told.recorded = entries[done].get("text", "") if done < len(entries) else ""
         return told
 
