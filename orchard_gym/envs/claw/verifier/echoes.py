@@ -14,13 +14,19 @@ def without_echoes(given: str, wanted: str, requests: Iterable[str]) -> str:
     said = seam.said_for_user() if given != wanted else []
     for original, shown in sorted(said, key=lambda pair: not pair[0]):
         if original and _without_request(wanted, shown, original) == wanted:
-            given = _without_request(given, shown, original)
+            given = _without_copies(given, shown, original)
         elif not original and (rest := _without_sentence(given, shown)) != given:
             given = rest if _without_sentence(wanted, shown) == wanted else given
     for request in requests:
         if _without_request(wanted, request) == wanted:
-            given = _without_request(given, request)
+            given = _without_copies(given, request)
     return given
+
+
+def _without_copies(text: str, request: str, original: str = "") -> str:
+    while (rest := _without_request(text, request, original)) != text:
+        text = rest
+    return text
 
 
 def _without_request(text: str, request: str, original: str = "") -> str:
