@@ -74,3 +74,13 @@ class Access:
             return [next(iter(self._cast))]
         named = [name for name, role in self._cast.items() if role.names(true)]
         return named or [name for name, role in self._cast.items() if role.tools is None]
+
+
+def refuse_unknown_tools(env: ToolEnv, roles: Iterable[Role]) -> None:
+    """A pattern may fit nothing, and so may the name of an app's tool, since tasks differ in their apps."""
+    for role in roles:
+        for name in role.tools or ():
+            if not any(mark in name for mark in ("*", "__")) and name not in env._tools():
+                raise InputError(
+                    f"The role {role.name} has the tool {name!r}, but there are: {', '.join(env._tools())}."
+                )

@@ -18,7 +18,7 @@ from orchard_gym.core.parsing import parse_action
 from orchard_gym.core.seam import AnyEnv, Info, Limit, Observation, Proceed, StepResult, ToolWrapper
 from orchard_gym.core.tools import Tool, to_text
 from orchard_gym.multiagent import partners
-from orchard_gym.multiagent.access import Access
+from orchard_gym.multiagent.access import Access, refuse_unknown_tools
 from orchard_gym.multiagent.message_tools import MessageTool, message_tool
 from orchard_gym.multiagent.partners import Partner
 from orchard_gym.multiagent.post import Post
@@ -57,6 +57,7 @@ class Table(Wrapper):
         self._checked(_Options, max_messages=max_messages)
         self.roles = {role.name: role for role in checked(roles)}
         if type(self) is Table:
+            refuse_unknown_tools(self._base, self.roles.values())
             self._saved_kwargs["roles"] = [dataclasses.asdict(role) for role in self.roles.values()]
         steps = self._base._max_steps
         self._max_messages = max_messages or (steps and _MESSAGES_PER_STEP * steps)
@@ -113,7 +114,7 @@ class Table(Wrapper):
 
     def _chats(self, role: Role) -> bool:
         """Whether its plain text is a message to another role, and not the env's to read."""
-        return not role.sees_task
+        return not role.sees_task or role.tools == []
 
     def rule_based(self, role: str) -> Partner | None:
         """One that needs no model, and no sight of the solution."""

@@ -106,9 +106,6 @@ class Pair(Table):
     def _prompt(self, role: Role, of_env: str) -> list[str]:
         return [of_env if role.name == self.lead else "", role.prompt]
 
-    def _chats(self, role: Role) -> bool:
-        return role.name != self.lead
-
     def _on_opening(self, messages: list[Message]) -> None:
         self._is_submitted = self._is_approved = False
         super()._on_opening(messages)

@@ -93,7 +93,11 @@ def test_pasting_the_request_says_nothing():
     with og.fork(env) as quoting:
         first_name = env.unwrapped._session.oracle.event.facts["content"].must[0].text[0]
         assert not quoting.step(f'You said "{request}" Which {first_name} is that?')[2]
-    assert "the message to the user lacks" in env.step(f"{request} Which one?")[4]["reason"]
+    for copies in (1, 2, 3):
+        assert (
+            "the message to the user lacks"
+            in og.fork(env).step(f"{request} " * copies + "Which one?")[4]["reason"]
+        )
 
 
 def test_naming_a_bystander_spoils_an_answer():
