@@ -39,6 +39,18 @@ def _there(method: str, **arguments: Any) -> Check:
     return Check(method, arguments, lambda _: True)
 
 
+def _order_is(status: str) -> Callable[[Record, float], Check]:
+    return lambda a, _: _order(a, lambda order: order["status"] == status)
+
+
+def _order(arguments: Record, holds: Callable[[Any], object]) -> Check:
+    return Check("get_order_details", {"order_id": arguments["order_id"]}, holds)
+
+
+def _has_address(arguments: Record) -> Callable[[Any], object]:
+    return lambda record: record["address"].items() <= arguments.items()
+
+
 def _time(text: str | None) -> str | None:
     return stamp(parse_time(text)) if text else None
 
@@ -175,4 +187,11 @@ CHECKS: dict[str, Callable[[Record, float], Check]] = {
     "makedirs": lambda a, _: _there("info", path=a["path"]),
     "mv": _moved,
     "rm": lambda a, _: _gone("info", path=a["path"]),
+    "cancel_pending_order": _order_is("cancelled"),
+    "modify_pending_order_items": _order_is("pending (item modified)"),
+    "exchange_delivered_order_items": _order_is("exchange requested"),
+    "return_delivered_order_items": _order_is("return requested"),
+    "modify_pending_order_payment": lambda a, _: _order(a, lambda order: order["payment_history"][1:]),
+    "modify_pending_order_address": lambda a, _: _order(a, _has_address(a)),
+    "modify_user_address": lambda a, _: Check("get_user_details", {"user_id": a["user_id"]}, _has_address(a)),
 }

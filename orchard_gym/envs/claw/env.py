@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pydantic
 
@@ -33,6 +33,10 @@ from orchard_gym.envs.claw.scenario import ANSWER, WAIT
 from orchard_gym.envs.claw.scenario_files import load_scenarios
 from orchard_gym.envs.claw.session import Session
 from orchard_gym.envs.claw.task import ScenarioTask
+from orchard_gym.envs.claw.tau2 import attempts as retail_attempts
+from orchard_gym.envs.claw.tau2.case import Case
+from orchard_gym.envs.claw.tau2.loading import load_retail, tasks_file
+from orchard_gym.envs.claw.tau2.session import RetailSession
 from orchard_gym.envs.claw.trouble import ClawTrouble
 from orchard_gym.models.judge import TextJudge
 
@@ -97,7 +101,8 @@ class ClawEnv(ToolEnv):
     Args:
         notifications: How much of what the world does the agent is told: `low`, `medium` or `high`.
         hints: Whether the scenario's hints are added to the prompt.
-        judge: `model`, `base_url` and `api_key_env` of a model that compares free text in ARE's scenarios.
+        judge: `model`, `base_url` and `api_key_env` of a model that compares free text in ARE's scenarios,
+            and reads τ²-bench's assertions.
         apps: Your own `App` classes, or their `module:Class` names, for scenario files to name.
         **options: As for `ToolEnv`.
     """
@@ -135,7 +140,10 @@ class ClawEnv(ToolEnv):
         super().__init__(taskset=taskset, max_steps=max_steps, **options)
 
     def setup(self, task: Task) -> None:
-        self._session = Session(_plan(task), self._level, self._judge)
+        if isinstance(plan := _plan(task), Case):
+            self._session, self.system_prompt = RetailSession(plan, self._judge), plan.system_prompt
+            return
+        self._session = Session(plan, self._level, self._judge)
         now = self._session.world.now
         self.system_prompt = (
             f"{_SYSTEM_PROMPT}\n\nIt is {weekday(now)}, {stamp(now)}, when the user first writes."
@@ -164,6 +172,10 @@ class ClawEnv(ToolEnv):
         if _VERSIONS.get(source, source) == "office-v1":
             return _office()
         check_source(source, _VERSIONS)
+        if file := tasks_file(source):
+            taskset = load_retail(file, Path(source).expanduser().resolve().name)
+            self.system_prompt = cast(Case, _plan(taskset[0])).system_prompt
+            return taskset
         return _from_files(source, _version_of(source), self._own_apps)  # type: ignore[arg-type]
 
     def _tools(self) -> Mapping[str, Tool]:
@@ -256,10 +268,12 @@ class ClawEnv(ToolEnv):
         return most_calls(_plan(task))
 
     def _near_misses(self, task: Task) -> Mapping[str, Sequence[Any]]:
-        return attempts.near_misses(_plan(task))
+        plan = _plan(task)
+        return retail_attempts.near_misses(plan) if isinstance(plan, Case) else attempts.near_misses(plan)
 
     def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
-        return attempts.known_cheats(_plan(task))
+        plan = _plan(task)
+        return retail_attempts.known_cheats(plan) if isinstance(plan, Case) else attempts.known_cheats(plan)
 
 
 def _plan(task: Task) -> Plan:

@@ -9,9 +9,10 @@ from orchard_gym.core.errors import ToolError
 from orchard_gym.core.tools import to_text
 from orchard_gym.envs.claw.app import App, AppTool
 from orchard_gym.envs.claw.apps import CLASSES
+from orchard_gym.envs.claw.tau2.retail import Retail
 from orchard_gym.envs.claw.world import World
 
-BUILT_IN = frozenset(CLASSES.values())
+BUILT_IN = frozenset({*CLASSES.values(), Retail})
 
 _ONCE = {
     "report_progress",

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable
+from typing import Any
 
 from orchard_gym.core.calls import Call, Result
 from orchard_gym.core.capabilities import Strike
@@ -14,6 +15,7 @@ from orchard_gym.multiagent.message_tools import message_tool
 from orchard_gym.multiagent.partners import Partner, Relay, letters, results
 from orchard_gym.multiagent.roles import Role
 from orchard_gym.multiagent.table import Table
+from orchard_gym.multiagent.teams.customer import WithCustomer, has_customers
 from orchard_gym.wrappers.user_noise import debts
 from orchard_gym.wrappers.user_noise.debts import Debt
 from orchard_gym.wrappers.user_noise.reader import Reader
@@ -49,6 +51,12 @@ class WithUser(Table):
     team_name = "Orchard/Claw-User-v0"
     learner = _ASSISTANT.name
     _base: ClawEnv
+
+    def __new__(cls, env: AnyEnv | None = None, **options: Any) -> Any:
+        """τ²-bench's tasks have a conversation of their own. A copy is made with no `env`."""
+        return (
+            WithCustomer(env, **options) if env is not None and has_customers(env) else super().__new__(cls)
+        )
 
     def __init__(self, env: AnyEnv, *, max_messages: int | None = None) -> None:
         self._goal = ""  # until the user has first spoken of it

@@ -24,6 +24,8 @@ def save_scenario(task: Task, path: str | os.PathLike[str]) -> None:
     """Save a task of `Orchard/Claw-v0` as ARE scenario JSON, which `taskset=PATH` loads."""
     if not isinstance(task, ScenarioTask):
         raise InputError(f"Task {task.id} is no Claw task. Take one from og.get_tasks.")
+    if type(task._plan) is not Plan:
+        raise InputError(f"Task {task.id} is scored by its database, which a scenario file cannot say.")
     Path(path).write_text(json.dumps(_file(task._plan), indent=1) + "\n")
 
 
