@@ -27,3 +27,10 @@ def test_the_evaluation_script_runs_and_resumes(tmp_path):
 def test_the_slow_agent_misses_its_deadline_only_on_the_measured_clock(tmp_path):
     fixed, measured = run("slow_agent.py", cwd=tmp_path)
     assert "reward 1." in fixed and "reward 0." in measured
+
+
+def test_the_team_plays_in_parallel_and_as_one_agents_env(tmp_path):
+    assert run("team.py", cwd=tmp_path)[-2:] == [
+        "Rewards: {'clerk_0': 1.0, 'cashier_0': 1.0}",
+        "From cashier: Refunded.",
+    ]

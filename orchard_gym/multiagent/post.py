@@ -25,8 +25,9 @@ class Post:
 
     def deliver(self, role: str, message: Message, *, wakes: bool = False) -> None:
         # A screen is described after every role's step, whether or not it has changed.
-        if message["role"] != "notification" or message not in self._inboxes[role]:
-            self._inboxes[role].append(dict(message))
+        if message["role"] == "notification" and message in self._inboxes[role]:
+            self._inboxes[role].remove(message)
+        self._inboxes[role].append(dict(message))
         if wakes:
             self._called.add(role)
 

@@ -299,3 +299,14 @@ def test_pasting_the_users_words_back_is_no_question():
     said = env.reset()[0]["text"] + " " + env.step("Who, and what?")[0]["text"]
     _, reward, terminated, _, _ = env.step(og.call(ANSWER, content=f"{said} Which one?"))
     assert (reward, terminated) == (0, True)
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_a_single_agent_env_runs_in_vector_envs(mode):
+    with contextlib.closing(gym.make_vec(A2A, 2, mode, task_id="which-namesake/316")) as envs:
+        envs.reset(seed=0)
+        asks = [
+            og.call("message_contacts", content=text) for text in ("Hello.", "get_current_user_details()")
+        ]
+        menu, details = envs.step(asks)[0]["text"]
+    assert "Tell me which call" in menu and '"is_user":true' in details

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from copy import deepcopy
 
 from orchard_gym.core import seam
 from orchard_gym.core.calls import Aside, Call, Result
@@ -52,11 +53,13 @@ class Pair(Table):
     @tool
     def view_diff(self) -> str:
         """Show the coder's change."""
-        assert self._base._workspace is not None
+        fresh = self._new_copy()  # making a patch leaves files behind
         try:
-            return self._base._workspace.patch(_DIFF_SECONDS).decode(errors="replace") or _NO_CHANGES
+            return fresh.patch(_DIFF_SECONDS).decode(errors="replace") or _NO_CHANGES
         except NoPatch as error:
             raise ToolError(f"No diff can be made: {error}") from None
+        finally:
+            fresh.sandbox.close()
 
     @tool
     def bash(self, command: str) -> str:
@@ -76,15 +79,17 @@ class Pair(Table):
         if not self._is_submitted:
             raise ToolError("The coder has not submitted the work as it now stands.")
 
+    def _new_copy(self) -> Workspace:
+        assert self._base._workspace is not None
+        try:
+            return deepcopy(self._base._workspace)
+        except ForkError as error:
+            raise ToolError(f"The repository cannot be copied: {error}") from None
+
     @contextlib.contextmanager
     def _in_copy(self) -> Iterator[None]:
         env, shared = self._base, self._base._workspace
-        assert shared is not None
-        try:
-            self._copy = self._copy or Workspace(shared.build, shared.sandbox.fork())
-        except ForkError as error:
-            raise ToolError(f"The repository cannot be copied: {error}") from None
-        env._workspace = self._copy
+        env._workspace = self._copy = self._copy or self._new_copy()
         try:
             yield
         except EpisodeFailed as error:
