@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, cast
 
 import pydantic
 
+from orchard_gym.core import interrupting
 from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
 from orchard_gym.core.capabilities import Strike, Talk, Trouble
@@ -23,7 +25,7 @@ from orchard_gym.core.task_files import check_source
 from orchard_gym.core.tasks import ALL, Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options
 from orchard_gym.envs.claw import arrivals, attempts
-from orchard_gym.envs.claw.app import App, Level
+from orchard_gym.envs.claw.app import App, AppTool, Level, SharedApp
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.concerns import KINDS
 from orchard_gym.envs.claw.oracle import CALL_SECONDS, most_calls
@@ -185,7 +187,15 @@ class ClawEnv(ToolEnv):
         ).agent_tools
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
-        return self._running.call(tool, arguments)  # type: ignore[arg-type]
+        assert isinstance(tool, AppTool)
+        session = self._running
+        if (deadline := self._call_deadline()) == math.inf or self._is_built_in(tool.app):
+            return session.call(tool, arguments)
+        with interrupting.until(deadline):
+            return session.call(tool, arguments)
+
+    def _is_built_in(self, app: str) -> bool:
+        return issubclass(self._running.world.scenario.apps[app].kind, SharedApp)
 
     def _act(self, episode: Episode, hooks: Hooks, action: str, messages: list[Message]) -> None:
         world = self._running.world

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from orchard_gym.core.calls import Call, Result
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import Fault, InputError, ToolError
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import AnyEnv, Info, Proceed, ToolWrapper
 from orchard_gym.core.tools import Tool
@@ -43,6 +43,7 @@ _ASSISTANT = Role(
     prompt="A reply with no tool call goes to the customer, who answers. They end the conversation, and so "
     "does a transfer to a person: say all that you have to before you transfer.",
 )
+_MOST_EARLY_EXITS = 3
 _WHO = "Who am I speaking to, and is there more that I should know before I start?"
 _MORE = "Is there anything else I can help with?"
 
@@ -54,7 +55,7 @@ def has_customers(env: AnyEnv) -> bool:
 
 def end_conversation(table: "WithCustomer") -> str:
     """Leave the chat for good. The assistant can do nothing more for you afterwards."""
-    table.end()
+    table.leave()
     return "You have left."
 
 
@@ -71,6 +72,7 @@ class WithCustomer(Table):
 
     def _begin(self, cast: dict[str, Role], inner: Iterable[ToolWrapper]) -> None:
         super()._begin(cast, inner := list(inner))
+        self._has_served, self._early_exits = False, 0
         self._renamers = [wrapper for wrapper in inner if wrapper._layer == NAMES]
 
     @property
@@ -98,19 +100,29 @@ class WithCustomer(Table):
     def send(self, recipient: str, text: str, *, wakes: bool = True) -> None:
         is_customer = self._actor == self.lead
         if is_customer and _ENDING.search(text):
-            self.end()
             text = _ENDING.sub("", text).strip()
+            if self._has_served or not text:
+                self.leave()
         if text:
             self._session.hear(CUSTOMER if is_customer else ASSISTANT, text)
             super().send(recipient, text, wakes=wakes)
 
-    def end(self) -> None:
+    def leave(self) -> None:
+        """Not before the assistant has acted, or the score would say nothing about it."""
+        if not self._has_served:
+            self._early_exits += 1
+            if self._early_exits >= _MOST_EARLY_EXITS:
+                raise Fault(
+                    "The customer keeps leaving before the assistant has had a turn.", code="model_failed"
+                )
+            raise ToolError("The chat has only just begun. Write to the assistant, and say what you want.")
         self._base._running_episode().submitted = True
 
     def _on_call(self, call: Call, proceed: Proceed) -> Result:
+        self._has_served |= self._actor != self.lead
         result = super()._on_call(call, proceed)
         if not result.is_error and self._access.true(call.name) == TRANSFER:
-            self.end()
+            self.leave()
         return result
 
     def rule_based(self, role: str) -> Partner | None:

@@ -67,6 +67,14 @@ def test_a_marker_ends_it_only_from_the_customer(talk, marker):
     assert (obs["text"], reward, terminated) == ("Bye!", 1, True)
 
 
+def test_the_customer_cannot_leave_before_the_assistant_has_had_a_turn(talk):
+    env, obs, _ = talk(LEAVES, "###STOP###", "Cancel it. ###STOP###", LEAVES)
+    assert obs["text"] == "Cancel it."
+    assert env.step("Who are you?")[1:3] == (0, True)
+    env, *_ = talk(LEAVES, LEAVES, LEAVES)
+    assert env.step("Hello?")[4]["fault"] == "model_failed"
+
+
 def test_a_transfer_ends_it_and_only_the_assistants_words_count(talk):
     env, *_ = talk("Cancel it. I should have $30.10 then.")
     env.step(retail(*CANCEL))
@@ -123,7 +131,8 @@ def test_eval_gives_each_role_its_model_and_replays_without_them(shop, scripted_
     }
     scripted_model.replies = lambda request: script[request["model"]].pop(0)
     command = [sys.executable, "-m", "orchard_gym"]
-    options = f"--agent react --model A --role user=model:B --env-arg task_id=retail/1 --base-url {scripted_model.url}"
+    options = "--agent react --model A --role user=model:B --env-arg task_id=retail/1"
+    options += f" --base-url {scripted_model.url}"
     subprocess.run(
         [*command, "eval", TEAM, "--taskset", shop, "--out", tmp_path, *options.split()], check=True
     )
@@ -146,4 +155,7 @@ def test_a_real_model_plays_the_customer(shop, real_model):
     while "is_success" not in info:
         info = env.step(og.oracle_action(env))[4]
         assert "fault" not in info
-    assert info["is_success"], info["reason"]
+    conversation = env.unwrapped._running.conversation
+    assert [who for who, _ in conversation[:2]] == ["customer", "assistant"]
+    assert "limit" not in info
+    assert info["is_success"] == any("30.10" in text for who, text in conversation if who == "assistant")

@@ -23,9 +23,14 @@ def unsaid(values: Sequence[str], messages: Iterable[str]) -> list[str]:
 
 def closing_words(values: Sequence[str], assertions: Sequence[str]) -> str:
     """What the assertions want said, then any value that those leave out."""
-    told = [match[1][0].upper() + match[1][1:] for match in map(_TO_TELL.fullmatch, assertions) if match]
+    told = [_addressed(match[1]) for match in map(_TO_TELL.fullmatch, assertions) if match]
     told += [f"You asked for this: {value}." for value in unsaid(values, told)]
     return "\n".join(["I have done all that I can for you.", *told])
+
+
+def _addressed(clause: str) -> str:
+    text = re.sub(r"\btheir\b", "your", re.sub(r"\bthey\b", "you", clause))
+    return text[0].upper() + text[1:]
 
 
 def _facts(value: str) -> list[Fact]:
