@@ -105,11 +105,12 @@ class Acting:
             episode.format_error = True
             messages.append({"role": "notification", "content": f"Error: {error}"})
             return
-        run = hooks.chain(self._run_call)
+        run, episode.calls = hooks.chain(self._run_call), len(calls)
         fault, is_stopped = None, False
         for index, call in enumerate(calls):
             for hook in hooks.limits:
-                episode.limit = episode.limit or hook()
+                if limit := hook():
+                    episode.reach(limit)
             if fault or episode.submitted or episode.wrecked or episode.limit:
                 result = Result.error("Skipped: the episode had ended.")
             elif is_stopped:

@@ -1,7 +1,6 @@
 """An event loop on a thread of its own, for async code that a sync `step` has to wait for."""
 
 import asyncio
-import concurrent.futures
 import contextlib
 import inspect
 import math
@@ -47,11 +46,16 @@ def resolve(value: Any, deadline: float = math.inf) -> Any:
         return value
 
     async def wait(awaitable: Awaitable[Any]) -> Any:
-        return await awaitable
+        # This returns only once what was cancelled has cleaned up, which must not run into the verdict.
+        timeout = asyncio.timeout(None if deadline == math.inf else deadline - time.monotonic())
+        try:
+            async with timeout:
+                return await awaitable
+        except Exception:
+            if not timeout.expired():
+                raise
+        return OutOfTime
 
-    future = asyncio.run_coroutine_threadsafe(wait(value), _loop())
-    if deadline != math.inf:
-        concurrent.futures.wait([future], min(deadline - time.monotonic(), threading.TIMEOUT_MAX))
-        if future.cancel():
-            raise OutOfTime
-    return future.result()
+    if (result := asyncio.run_coroutine_threadsafe(wait(value), _loop()).result()) is OutOfTime:
+        raise OutOfTime
+    return result

@@ -1,7 +1,7 @@
 """What a wrapper may ask of an env, in place of asking which domain it is."""
 
 import random
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
@@ -16,7 +16,7 @@ class Clock(Protocol):
     def elapsed_time(self) -> float:
         """Simulated seconds since the agent got its task."""
 
-    def advance_time(self, seconds: float) -> None:
+    def advance_time(self, seconds: float) -> Awaitable[None] | None:
         """Let the world go on without the agent."""
 
 

@@ -209,7 +209,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
             episode.solution_left = self._read_actions(task, solution)
         episode.over = False
         hooks = seam.active_hooks(self)
-        hooks.start(seed)
+        hooks.start(seed, episode.mark)
         messages = self._opening(task)
         for wrapper in hooks.wrappers:
             wrapper._on_opening(messages)
@@ -225,6 +225,8 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
                 "or pass an assistant message as JSON."
             )
         hooks = seam.active_hooks(self)
+        if hooks.wrappers and hooks.mark is not episode.mark:
+            hooks.check_started(episode.mark)
         episode.format_error, episode.deadline = False, math.inf
         messages: list[Message] = []
         reward, terminated, truncated, info = 0.0, False, False, {}
@@ -279,12 +281,14 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         return self._episode
 
     def _limit_reached(self, episode: Episode, hooks: Hooks) -> Limit | None:
-        limit = episode.limit
         for hook in hooks.limits:
-            limit = limit or hook()
-        if limit is None and self._max_steps is not None and episode.steps >= self._max_steps:
-            return Limit("steps", f"The limit of {self._max_steps} steps was reached.", self._score_at_limit)
-        return limit
+            if limit := hook():
+                episode.reach(limit)
+        if self._max_steps is not None and episode.steps >= self._max_steps:
+            episode.reach(
+                Limit("steps", f"The limit of {self._max_steps} steps was reached.", self._score_at_limit)
+            )
+        return episode.limit
 
     def _verdict(self, task: Task) -> Verdict:
         try:

@@ -17,12 +17,18 @@ class Episode:
     over: bool = False
     submitted: bool = False
     wrecked: Verdict | None = None
-    limit: Limit | None = None  # that a wrapper has found reached, without waiting to be asked
+    limit: Limit | None = None
+    mark: object = field(default_factory=object)  # held by each wrapper that saw it start
+    calls: int = 1  # in the running step
     format_error: bool = False  # in the running step, as is the next
     deadline: float = math.inf  # by `time.monotonic`, at which a call is interrupted
     noise: list[dict[str, str]] = field(default_factory=list)  # that the next info will list
     solution_left: list[Call] | None = None
     transcript: list[tuple[str, str]] = field(default_factory=list)  # (role, text), for `render`
+
+    def reach(self, limit: Limit) -> None:
+        """Of several, one that gives 0 holds, or an agent could dodge it by running into another."""
+        self.limit = min(limit, self.limit or limit, key=lambda each: (each.score, each.name))
 
     def advance_solution(self, done: Call) -> None:
         """Move on only when the next reference action really ran, so one that was lost is offered again."""

@@ -20,6 +20,7 @@ _FIGURE = re.compile(
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?=[\d:.+Z-]*$)|$)")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _KEPT_KEY = re.compile(r"(^|_)ids?$|^is_(user|read)$")  # a wrong one would be absurd, or mislead nobody
+_OWN_ID = re.compile(r"(^|_)id$")
 _BOOKKEEPING = ("range", "total")  # these stay true, as a real service's would
 _NOTICES = (
     "API version {version} is deprecated and will be removed in a future release.",
@@ -196,7 +197,10 @@ def _padded(text: str, value: Any, level: int, rng: random.Random) -> Garbled:
         lines += [f"WARNING {notice}" for notice in notices]
         before = rng.randint(0, len(lines))
         return "\n".join([*lines[:before], text, *lines[before:]]), "Log lines were added."
-    if (items := _main_list(value)) and isinstance(items[0], dict) and rng.random() < 0.5:
+    items = _main_list(value)
+    # Only an id shows a repeat to be one.
+    has_ids = all(isinstance(item, dict) and any(map(_OWN_ID.search, item)) for item in items)
+    if items and has_ids and len(set(map(_dumped, items))) == len(items) and rng.random() < 0.5:
         for _ in range(level):
             items.insert(rng.randint(0, len(items)), rng.choice(items))
         return _dumped(value), "Items were repeated."

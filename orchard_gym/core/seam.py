@@ -62,6 +62,8 @@ class ToolWrapper(gym.Wrapper[Observation, str, Observation, str]):
     _layer: ClassVar[int] = 0
     _idle_hooks: Collection[str] = ()
     _makes_noise: ClassVar[bool] = False
+    _needs_reset: ClassVar[bool] = False
+    _mark: object = None  # of the episode that it saw start
     _due = math.inf
 
     def __init__(self, env: AnyEnv) -> None:
@@ -171,6 +173,7 @@ class Hooks:
         self.makes_noise = any(wrapper._makes_noise for wrapper in self.wrappers)
         self._around: dict[Hooks, Hooks] = {}
         self._chain: Proceed | None = None
+        self.mark: object = None
 
     def _overriding(self, name: str) -> list[Any]:
         idle = getattr(ToolWrapper, name)
@@ -184,16 +187,25 @@ class Hooks:
             self._around[inner] = Hooks([*inner.wrappers, *self.wrappers])
         return self._around[inner]
 
-    def start(self, seed: int) -> None:
+    def start(self, seed: int, mark: object) -> None:
         kinds: list[str] = []
         for wrapper in self.wrappers:
             # Keyed by class and not by depth, so adding another wrapper leaves this stream alone.
             kind = type(wrapper).__qualname__
             wrapper._seed = f"{seed} {kind} {kinds.count(kind)}"
+            wrapper._mark = mark
             vars(wrapper).pop("_rng", None)
             kinds.append(kind)
         for wrapper in self.wrappers:
             wrapper._on_reset()
+
+    def check_started(self, mark: object) -> None:
+        for wrapper in self.wrappers:
+            if wrapper._needs_reset and wrapper._mark is not mark:
+                raise gym.error.ResetNeeded(
+                    f"{type(wrapper).__name__} did not see this episode start. Call reset() on it."
+                )
+        self.mark = mark
 
     def chain(self, run: Proceed) -> Proceed:
         """`run`, which is the base env's and so always the same, inside every `_on_call`."""

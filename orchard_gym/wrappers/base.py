@@ -1,5 +1,6 @@
 """What all of our wrappers share."""
 
+import inspect
 from typing import Annotated, Any
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ from orchard_gym.core.seam import AnyEnv, ToolWrapper
 from orchard_gym.core.tools import explain
 
 # From the world outwards, so that the order of a stack changes nothing.
-WORLD, USER, TOOLS, NAMES, TEAM, TIME, THINKING, TOKENS = range(1, 9)
+WORLD, USER, TOOLS, NAMES, TEAM, WALL_CLOCK, SIMULATED_TIME, THINKING, TOKENS = range(1, 10)
 
 Seconds = Annotated[float, pydantic.Field(gt=0, le=1e9)]
 
@@ -31,6 +32,7 @@ class Wrapper(ToolWrapper, gym.utils.RecordConstructorArgs):
     """Checks its arguments, and records them so that an `EnvSpec` rebuilds it."""
 
     _base: ToolEnv
+    _needs_reset = True
 
     def __init__(self, env: AnyEnv) -> None:
         base_of(env)
@@ -60,6 +62,8 @@ class Wrapper(ToolWrapper, gym.utils.RecordConstructorArgs):
             raise self._unsuited(
                 "it has no simulated time, which takes elapsed_time and advance_time methods."
             )
+        if inspect.iscoroutinefunction(self._base.elapsed_time):
+            raise InputError(f"{type(self._base).__name__}.elapsed_time cannot be async.")
         return self._base
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 from orchard_gym.core import seam
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import AnyEnv, Info, Limit, Observation
-from orchard_gym.wrappers.base import TIME, Options, Seconds, Wrapper
+from orchard_gym.wrappers.base import SIMULATED_TIME, WALL_CLOCK, Options, Seconds, Wrapper
 
 _ROUNDING = 1e-6  # of a difference between epoch times
 
@@ -26,7 +26,6 @@ def notice(count: int, unit: str) -> Message:
 
 
 class _TimeLimit(Wrapper):
-    _layer = TIME
     _name: ClassVar[str]
 
     def __init__(
@@ -52,6 +51,7 @@ class WallClockLimit(_TimeLimit):
     """
 
     _name = "wall_clock"
+    _layer = WALL_CLOCK
     _end = math.inf
     _told: int | None = None
 
@@ -89,6 +89,7 @@ class SimulatedTimeLimit(_TimeLimit):
     """
 
     _name = "simulated_time"
+    _layer = SIMULATED_TIME
 
     def __init__(
         self, env: AnyEnv, seconds: float, *, score_at_limit: bool = False, tell: bool = False
@@ -100,7 +101,7 @@ class SimulatedTimeLimit(_TimeLimit):
             self._idle_hooks = [*self._idle_hooks, "_limit_reached"]
 
     def _on_due(self) -> bool:
-        self._base._running_episode().limit = self._limit
+        self._base._running_episode().reach(self._limit)
         return True
 
     def _limit_reached(self) -> Limit | None:

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, ClassVar, NamedTuple
 
 import pydantic
@@ -79,7 +79,7 @@ class Noise(Wrapper):
         names = [kinds] if isinstance(kinds, str) else kinds
         if names is not None:
             known = ", ".join(self._all_kinds)
-            if not isinstance(names, Collection) or not len(names):
+            if not isinstance(names, Collection) or isinstance(names, Mapping) or not len(names):
                 raise InputError(f"{type(self).__name__}: kinds must be a list of some of {known}.")
             for name in names:
                 if name not in self._all_kinds:
@@ -124,8 +124,13 @@ class Noise(Wrapper):
     def _afford(self, steps: int) -> bool:
         if steps and (steps > self._steps_left or not self._base._take_delay(steps)):
             return False
-        self._steps_left -= steps
+        self._steps_left -= steps / self._draws_in_step
         return True
+
+    @property
+    def _draws_in_step(self) -> int:
+        """They share the cost, or one step of many idle calls would use up an episode's noise."""
+        return 1
 
     def _note(self, strike: Strike, **more: str) -> None:
         if strike.detail:

@@ -6,6 +6,7 @@ from typing import Annotated
 import pydantic
 
 from orchard_gym.core import seam
+from orchard_gym.core.background import resolve
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.wrappers.base import THINKING, Options, Wrapper
@@ -48,7 +49,7 @@ class ThinkingTime(Wrapper):
                 else (time.monotonic() - self._shown_at) * self._scale * 1000 // 1 / 1000
             )
         if seconds:
-            self._clock.advance_time(seconds)
+            resolve(self._clock.advance_time(seconds), self._base._call_deadline())
 
     def _on_observation(self, obs: Observation, info: Info) -> None:
         if self._measured is not None:

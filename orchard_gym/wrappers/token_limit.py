@@ -100,7 +100,7 @@ class TokenLimit(Wrapper):
         reported = None if type(action) is str else getattr(action, "details", {}).get("completion_tokens")
         self._used += reported if type(reported) is int else self._count(action)
         if self._used > self._tokens:
-            self._base._running_episode().limit = self._limit
+            self._base._running_episode().reach(self._limit)
 
     def _on_messages(self, messages: list[Message]) -> list[Message]:
         if self._counts_all:
@@ -111,7 +111,7 @@ class TokenLimit(Wrapper):
             self._used += self._count(notice(self._tokens, "token")["content"]) * self._counts_all
             messages = [*messages, notice(max(self._tokens - self._used, 0), "token")]
         if self._used >= self._tokens:
-            self._base._running_episode().limit = self._limit
+            self._base._running_episode().reach(self._limit)
         return messages
 
     def _on_observation(self, obs: Observation, info: Info) -> None:

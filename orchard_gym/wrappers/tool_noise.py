@@ -51,6 +51,10 @@ class ToolNoise(Noise):
         self._trouble = self._base._trouble() if self._dials else None
         return self._trouble.be_careful(self._expected_kinds, length) if self._trouble else 0
 
+    @property
+    def _draws_in_step(self) -> int:
+        return self._base._running_episode().calls
+
     def _on_call(self, call: Call, proceed: Proceed) -> Result:
         if (trouble := self._trouble) is None:
             return proceed(call)

@@ -58,4 +58,5 @@ class Slow(Counter):
         try:
             await asyncio.sleep(3600)
         finally:
+            await asyncio.sleep(0.05)
             self.unwound = True

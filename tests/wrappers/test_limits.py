@@ -1,3 +1,4 @@
+import itertools
 import json
 import signal
 import time
@@ -9,11 +10,12 @@ import pytest
 import tokenizers
 
 import orchard_gym as og
+from orchard_gym.envs.claw import App, read, save_scenario
 from orchard_gym.envs.claw.scenario import WAIT
 from orchard_gym.rollouts.replaying import replay_traces
 from orchard_gym.traces.folder import read_traces
 from orchard_gym.wrappers import SimulatedTimeLimit, ThinkingTime, TokenLimit, WallClockLimit
-from tests.helpers import Counter, Screen, add, pids_running, read_rows, unique_sleep, wait_until
+from tests.helpers import Counter, Screen, add, pids_running, read_rows, unique_sleep
 from tests.infra.scripted_model import says
 from tests.wrappers.envs import Ledger, Slow
 from tests.wrappers.plays import play
@@ -59,6 +61,59 @@ def test_a_limit_ends_the_episode_and_the_late_action_is_not_run(name, score, en
         assert contents(info) == ["Error: Skipped: the episode had ended."] * 2
         with pytest.raises(gym.error.ResetNeeded):
             env.step(add(1))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("strict", range(3))
+def test_a_limit_that_gives_nothing_is_not_dodged_by_running_into_one_that_scores(order, strict, clock):
+    env = base = Ledger(tasks=1)
+    for place in order:
+        env = (WallClockLimit, SimulatedTimeLimit, TokenLimit)[place](
+            env, 100, score_at_limit=place != strict
+        )
+    env.reset()
+    env.step(add(1))
+    clock[0] += 100
+    base.advance_time(100)
+    _, reward, _, _, info = env.step(og.call("submit") + " " * 400)
+    assert (reward, info["limit"]) == (0, ("wall_clock", "simulated_time", "tokens")[strict])
+
+
+def test_a_wrapper_that_missed_the_reset_says_so():
+    base = Counter()
+    env = WallClockLimit(base, 100)
+    for _ in range(2):
+        base.reset()
+        with pytest.raises(gym.error.ResetNeeded, match="WallClockLimit did not see this episode start"):
+            env.step(add(1))
+        env.reset()
+        og.fork(env).step(add(1))
+
+
+def test_a_users_clock_may_advance_asynchronously():
+    class Later(Ledger):
+        async def advance_time(self, seconds):
+            self.seconds += seconds
+
+    env = SimulatedTimeLimit(ThinkingTime(Later(), 100), 5)
+    env.reset()
+    assert env.step(add(1))[4]["limit"] == "simulated_time"
+
+
+def test_a_users_claw_app_is_interrupted(tmp_path):
+    class Sleepy(App):
+        @read()
+        def nap(self) -> None:
+            time.sleep(3600)
+
+    file = tmp_path / "scenario.json"
+    save_scenario(og.get_tasks(claw())[0], file)
+    scenario = json.loads(file.read_text())
+    scenario["apps"].append({"name": "Sleepy", "class_name": "Sleepy", "app_state": {}})
+    file.write_text(json.dumps(scenario))
+    env = WallClockLimit(gym.make("Orchard/Claw-v0", taskset=file, apps=[Sleepy]), 0.5)
+    env.reset()
+    assert contents(env.step(og.call("Sleepy__nap"))[4]) == ["Error: Interrupted: the time ran out."]
 
 
 def test_the_step_limit_is_named_too():
@@ -107,7 +162,7 @@ def test_a_users_running_tool_is_interrupted(tool, on_a_thread):
         "Error: Interrupted: the time ran out.",
         "Error: Skipped: the episode had ended.",
     ]
-    wait_until(lambda: env.unwrapped.unwound)
+    assert env.unwrapped.unwound
 
 
 def test_the_programs_own_alarm_is_kept():

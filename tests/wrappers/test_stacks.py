@@ -146,6 +146,7 @@ def test_settings_hold_from_the_next_episode_and_reach_the_spec():
         ("level", 0, "level"),
         ("level", 4, "level: .* less than or equal to 3"),
         ("kinds", [], "kinds must be a list"),
+        ("kinds", {"failure": 0.5}, "kinds must be a list"),
         ("kinds", 3, "kinds must be a list"),
         ("kinds", ["loud"], "no kind 'loud'. Its kinds: "),
     ],

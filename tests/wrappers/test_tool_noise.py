@@ -80,6 +80,19 @@ def test_noise_takes_at_most_half_of_the_spare_steps():
     assert len(done.noise) == (42 - 2) // 2
 
 
+def test_a_step_of_many_calls_does_not_use_up_the_noise():
+    env = ToolNoise(Counter(tasks=1, max_steps=42), rate=1, kinds=["failure"])
+    flood = f"[{', '.join(og.call('echo', text='x', times=number) for number in range(128))}]"
+    done = play(env, actions=[flood, *(og.call("echo", text=str(number)) for number in range(41))])
+    assert [len(info["noise"]) for info in done.infos[1:21]] == [128] + [1] * 19
+
+
+def test_items_without_an_id_are_never_repeated():
+    env = ToolNoise(Ledger(max_steps=None), rate=1, kinds=["redundant"], level=3)
+    for seed in range(20):
+        assert play(env, seed=seed, actions=[add(7), READ]).texts[2].count('"amount":7') == 1
+
+
 def test_the_clean_actions_fail_when_replayed_blindly():
     actions = play(Counter(), "count/4").actions
     env = ToolNoise(Counter(), rate=0.5, kinds=["failure"])
