@@ -246,6 +246,13 @@ def test_a_missing_file_is_named(tmp_path, name):
         gym.make("Orchard/Claw-v0", taskset=tmp_path)
 
 
+def test_another_domains_tasks_are_recognised_without_their_other_files(tmp_path):
+    file = tmp_path / "small.json"
+    file.write_text(json.dumps(changed(TASKS, "0.user_scenario.instructions.domain", "telecom")))
+    with pytest.raises(InputError, match="'telecom', and only 'retail'"):
+        gym.make("Orchard/Claw-v0", taskset=file)
+
+
 def test_a_digest_follows_the_policy_and_the_database(tmp_path):
     def digest():
         return og.get_tasks(gym.make("Orchard/Claw-v0", taskset=tmp_path))[0].digest

@@ -158,4 +158,4 @@ def test_a_real_model_plays_the_customer(shop, real_model):
     conversation = env.unwrapped._running.conversation
     assert [who for who, _ in conversation[:2]] == ["customer", "assistant"]
     assert "limit" not in info
-    assert info["is_success"] == any("30.10" in text for who, text in conversation if who == "assistant")
+    assert info["is_success"] == any("30.1" in text for who, text in conversation if who == "assistant")

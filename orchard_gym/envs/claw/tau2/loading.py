@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def tasks_file(source: str) -> Path | None:
     if not os.path.isdir(path):
         if path.name in (_TASKS, _DATABASE, _POLICY, _SPLITS) and _is_domain(path.parent):
             return path.with_name(_TASKS)
-        return path if os.path.isfile(path.with_name(_DATABASE)) and _has_customers(path) else None
+        return path if _has_customers(path) else None
     # Scenario files at the top are what was meant, whatever lies further down.
     below = [path.joinpath(*_IN_A_CHECKOUT[cut:]) for cut in range(len(_IN_A_CHECKOUT))]
     folders = [path, *(below[:1] if any(path.glob("*.json*")) else below)]
@@ -44,11 +45,14 @@ def _is_domain(folder: Path) -> bool:
 
 
 def _has_customers(file: Path) -> bool:
+    if not os.path.isfile(file):  # a pipe can be read only once
+        return False
     try:
         with file.open("rb") as stream:
-            return b'"user_scenario"' in stream.read(65_536).replace(b"\0", b"")  # also in UTF-16
+            head = stream.read(65_536).replace(b"\0", b"")  # also in UTF-16
     except OSError:
         return False
+    return bool(re.search(rb'"user_scenario"\s*:', head)) and b'"app_state"' not in head
 
 
 def load_retail(file: Path, name: str) -> Taskset:
@@ -138,18 +142,18 @@ def _task(row: Row) -> FileTask:
     return task
 
 
-def _object(file: Path, kind: Any) -> Record:
+def _object(file: Path, kind: Any, what: str) -> Record:
     values = [value for place, value in _json_values(file)]
     if len(values) != 1:
         raise InputError(f"{file} must hold one JSON object.")
     try:
         return adapter(kind).validate_python(values[0])  # type: ignore[no-any-return]
     except pydantic.ValidationError as error:
-        raise InputError(f"{file}: {explain(error)}.") from None
+        raise InputError(f"{file} is no {what}: {explain(error)}.") from None
 
 
 def _database(file: Path) -> Record:
-    database = _object(file, Database)
+    database = _object(file, Database, "retail database")
     for key, order in database["orders"].items():
         if order["user_id"] not in database["users"]:
             raise InputError(f"{file}: orders.{key}.user_id: there is no user {order['user_id']!r}.")
@@ -165,7 +169,7 @@ def _policy(file: Path) -> str:
 def _splits(file: Path) -> dict[str, str]:
     """By task id. Ids that no task has are fine, so that a user can cut the tasks down."""
     splits: dict[str, str] = {}
-    for split, ids in _object(file, Splits).items() if file.exists() else ():
+    for split, ids in _object(file, Splits, "list of splits").items() if file.exists() else ():
         for task_id in ids:
             if splits.setdefault(task_id, split) != split:
                 raise InputError(f"{file}: task {task_id} is in both train and test.")
