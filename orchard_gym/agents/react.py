@@ -64,9 +64,11 @@ class ReAct:
         # The first turn is the task. Each later one is a reply with what came of it.
         self._turns: list[list[Message]] = [[{"role": "system", "content": prompt}]]
         self._dropped = 0
+        self._has_a_partner = False
 
     def __call__(self, obs: Observation, info: Info) -> str:
         self._turns[-1] += _with_every_answer(self._turns[-1][0], to_messages(obs, info))
+        self._has_a_partner |= any(each["role"] == "user" and "name" in each for each in info["messages"])
         if "image" in obs:
             self._forget_old_images()
         while True:
@@ -81,6 +83,8 @@ class ReAct:
                 break
             except ContextFull as error:
                 if len(self._turns) == 1:
+                    if self._has_a_partner and self._make_room():  # or a partner could cause a fault at will
+                        continue
                     raise Fault(
                         f"The task alone overfills the model's context. {error}", code="model_failed"
                     ) from None
@@ -122,7 +126,7 @@ class ReAct:
             self._dropped += count
             return True
         texts: list[tuple[Message, str]] = []
-        for message in self._turns[-1]:
+        for message in self._turns[-1][len(self._turns) == 1 :]:  # never the system prompt
             if isinstance(content := message["content"], list):
                 texts += [(part, "text") for part in content if "text" in part]
             else:

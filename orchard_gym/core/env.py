@@ -250,6 +250,8 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
                     verdict = Verdict(False, reason=limit.reason)
                 else:
                     verdict = episode.wrecked or self._verdict(episode.task)
+                for wrapper in hooks.wrappers:
+                    verdict = wrapper._on_verdict(verdict)
                 reward, info = final_reward(verdict), info | final_info(verdict)
         except Fault as fault:
             episode.over, terminated, truncated = True, False, True

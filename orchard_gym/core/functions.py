@@ -50,7 +50,12 @@ def get_tasks(env: AnyEnv) -> TaskView:
 
 def oracle_action(env: AnyEnv) -> str:
     """The reference solution's next action. Asking changes nothing; stepping it moves on."""
-    action = base_of(env)._oracle_action()
+    try:
+        action = base_of(env)._oracle_action()
+    except gym.error.ResetNeeded:
+        if any(getattr(wrapper, "_is_ending_untold", False) for wrapper in seam.wrappers_of(env)):
+            return ""  # the agent's partners have ended it, which any step will tell
+        raise
     for wrapper in seam.hooks_of(env).wrappers:
         action = wrapper._on_oracle_action(action)
     return call(action.name, **action.arguments) if action.name else ""  # a role with nothing to do passes
@@ -58,7 +63,8 @@ def oracle_action(env: AnyEnv) -> str:
 
 def finish(env: AnyEnv) -> StepResult:
     """End the episode now and score the work as it stands. Returns a step's five values."""
-    team = team_of(env)
+    if (team := team_of(env)) and id(team) != id(env):
+        raise InputError(f"{type(env).__name__} would not learn of the ending. Finish the team inside it.")
     token = seam.finishing.set(base_of(team._table if team else env))
     try:
         # A real step, so that every wrapper sees the ending and the reward.

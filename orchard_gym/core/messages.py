@@ -88,6 +88,8 @@ def to_messages(obs: Mapping[str, Any], info: Mapping[str, Any]) -> list[Any]:
     calls that were written as text, is one `user` message, since APIs refuse a `tool` message that
     answers no `tool_calls` entry.
     """
+    if info.get("idle"):  # a role of a team that waits, perhaps for a call's answer
+        return []
     chat: list[Message] = []
     rest: list[Message] = []
     for message in info["messages"]:

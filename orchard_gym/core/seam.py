@@ -16,6 +16,7 @@ import gymnasium as gym
 
 from orchard_gym.core.calls import Call, Result
 from orchard_gym.core.messages import Message
+from orchard_gym.core.tasks import Verdict
 
 Observation = dict[str, Any]
 Info = dict[str, Any]
@@ -130,6 +131,9 @@ class ToolWrapper(gym.Wrapper[Observation, str, Observation, str]):
     def _limit_reached(self) -> Limit | None:
         """Asked before each call and after the step. A limit skips the calls and ends the episode."""
         return None
+
+    def _on_verdict(self, verdict: Verdict) -> Verdict:
+        return verdict
 
     def _on_observation(self, obs: Observation, info: Info) -> None:
         """Change the image or add to the info, last of all."""

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from orchard_gym.core.calls import Call, call
@@ -15,11 +16,12 @@ from orchard_gym.core.seam import AnyEnv, Info, Observation
 SCREEN = "On the screen, by the number to give as `element`:"
 
 _MESSAGE = "message_"
-_CALL_START = re.compile(r"(?<![\w-])([A-Za-z_][\w-]{0,99}+)\((?=\s*+(?:\)|[\w-]++\s*+=))")
+_CALL_START = re.compile(r"(?<![\w-])([A-Za-z_][\w-]{0,99}+)\((?P<by_name>(?=\s*+(?:\)|[\w-]++\s*+=)))?")
+_FORM = "Write it as name(argument=value), with plain values."
 _STRING = r"""\"\"\"(?:[^\\]|\\.)*?\"\"\"|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _PIECE = re.compile(rf"{_STRING}|[()]", re.DOTALL)
 _JSON_WORDS = {"true": True, "false": False, "null": None}
-_MOST_TRIES = 32  # each may read to the message's end
+_MOST_CALLS = 32  # each may be read to the message's end
 
 
 class Partner:
@@ -76,27 +78,40 @@ class Runner(Partner):
         self._asker: str | None = None
         self._calls: list[Call] = []
         self._report: list[str] = []
+        self._is_labelled = False
+        self._news: list[str] = []
 
     def decide(self, info: Info) -> Call | None:
         self._requests += letters(info)
-        self._report += [message["content"] for message in results(info)]
+        self._report += [self._entry(message["name"], message["content"]) for message in results(info)]
+        notes = [message["content"] for message in info["messages"] if message["role"] == "notification"]
+        self._news = notes or self._news
         if self._asker is None:
             if not self._requests:
                 return None
-            request = self._requests.pop(0)
-            self._asker, self._report = request["name"], []
-            self._calls = [self._resolved(each) for each in calls_in(request["content"], self._tools)]
-            if not self._calls:
-                self._report = [f"Tell me which call to make, written as name(argument=value).\n{self._menu}"]
-        if self._calls:
-            return self._calls.pop(0)
-        asker, self._asker = self._asker, None
-        return self._say(asker, "\n\n".join([*self._report, *_screen(info)]).strip() or "(no output)")
+            self._take(self._requests.pop(0))
+        while self._calls:
+            asked = self._calls.pop(0)
+            if not (problem := asked.problem or "I only use my own tools." * asked.name.startswith(_MESSAGE)):
+                return asked
+            self._report.append(self._entry(asked.name, f"Not run. {problem}"))
+        asker, self._asker = self._asker or "", None
+        screen = [*self._news, _elements(info["elements"])] if "elements" in info else []
+        return self._say(asker, "\n\n".join([*self._report, *screen]).strip() or "(no output)")
+
+    def _take(self, request: Message) -> None:
+        names = [*self._tools, *(name.rpartition("__")[2] for name in self._tools)]
+        self._calls = [self._resolved(each) for each in calls_in(request["content"], names)]
+        self._asker, self._is_labelled = request["name"], len(self._calls) > 1
+        self._report = [] if self._calls else [f"Tell me which call to make. {_FORM}\n{self._menu}"]
+
+    def _entry(self, name: str, text: str) -> str:
+        return f"{name}: {text}" if self._is_labelled else text
 
     def _resolved(self, asked: Call) -> Call:
         """An app's name may be left out."""
         full = [name for name in self._work_tools if name.endswith(f"__{asked.name}")]
-        return Call(full[0], asked.arguments) if len(full) == 1 and asked.name not in self._tools else asked
+        return replace(asked, name=full[0]) if len(full) == 1 and asked.name not in self._tools else asked
 
 
 class Relay(Partner):
@@ -133,17 +148,20 @@ def dictation(planned: Call) -> str:
 def calls_in(message: str, tools: Sequence[str]) -> list[Call]:
     """As JSON, or as `name(argument=value)` with Python's or JSON's literals. Nothing is evaluated."""
     text = re.sub(r"\AFrom [\w-]+: ", "", message)
-    calls, place = [], 0
-    for _ in range(_MOST_TRIES):
-        if text.lstrip().startswith(("{", "[", "<tool_call>")) or not (
-            start := _CALL_START.search(text, place)
-        ):
-            break
-        place = start.end()
+    calls: list[Call] = []
+    place = len(text) if text.lstrip().startswith(("{", "[", "<tool_call>")) else 0
+    while len(calls) <= _MOST_CALLS and (start := _CALL_START.search(text, place)):
+        name, place = start[1], start.end()
+        if start["by_name"] is None and name not in tools:  # only prose
+            continue
         if (end := _closing_bracket(text, place)) and (arguments := _literals(text[place:end])) is not None:
-            calls.append(Call(start[1], arguments))
-            place = end
-    return calls or [each for each in parse_action(text, tools).calls if not each.problem]
+            calls.append(Call(name, arguments))
+        else:
+            calls.append(Call(name, problem=_FORM))
+        place = end or place
+    calls = calls or parse_action(text, tools).calls
+    rest = Call("the rest", problem=f"I make at most {_MOST_CALLS} calls for a message.")
+    return calls if len(calls) <= _MOST_CALLS else [*calls[:_MOST_CALLS], rest]
 
 
 def _closing_bracket(text: str, start: int) -> int | None:
@@ -165,7 +183,7 @@ def _literals(arguments: str) -> dict[str, Any] | None:
         node = _JsonWords().visit(ast.parse(f"f({arguments})", mode="eval")).body
         values = {keyword.arg: ast.literal_eval(keyword.value) for keyword in node.keywords}
         return None if node.args or None in values else json.loads(json.dumps(values, allow_nan=False))
-    except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
+    except Exception:  # the text is an agent's, and any error here would turn its loss into a fault
         return None
 
 
@@ -174,11 +192,8 @@ def _signature(function: dict[str, Any]) -> str:
     return f"{function['name']}({', '.join(function['parameters'].get('properties', ()))}): {summary}"
 
 
-def _screen(info: Info) -> list[str]:
-    if "elements" not in info:
-        return []
+def _elements(elements: list[dict[str, Any]]) -> str:
     lines = (
-        f"[{each['id']}] {each['role']} {json.dumps(each['name'], ensure_ascii=False)}"
-        for each in info["elements"]
+        f"[{each['id']}] {each['role']} {json.dumps(each['name'], ensure_ascii=False)}" for each in elements
     )
-    return ["\n".join([SCREEN, *lines])]
+    return "\n".join([SCREEN, *lines])

@@ -48,9 +48,6 @@ class Roster(Wrapper):
     def _draw_cast(self) -> dict[str, Role]:
         return self.roles
 
-    def insist_on(self, role: str) -> None:
-        """Have it take part in every episode."""
-
     def _withheld_tools(self) -> Iterable[str]:
         return ()
 

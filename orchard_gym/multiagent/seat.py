@@ -31,7 +31,6 @@ class Seat(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordCons
     ) -> None:
         gym.Wrapper.__init__(self, env)
         self.role = role_called((env.learner or env.lead) if role is None else role, list(env.roles))
-        env.insist_on(self.role)
         others = [name for name in env.roles if name != self.role]
         chosen = policies.by_role(env, {} if partners is None else partners, others)
         self.partners = {name: chosen.get(name, policies.RULES) for name in others}
@@ -43,7 +42,7 @@ class Seat(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordCons
         self._is_ending_untold = False
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
-        self._is_ending_untold = False
+        self._is_ending_untold, self.env.insisted = False, self.role
         self.env.start(seed, options)
         self._cast.start(self.env)
         self._let_partners_act()
@@ -55,16 +54,15 @@ class Seat(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordCons
 
     def step(self, action: str) -> StepResult:
         table = self.env
-        if self._is_ending_untold:
-            self._is_ending_untold = False
-        else:
-            table.act(self.role, action)
+        had_no_turn, self._is_ending_untold = self._is_ending_untold, False
+        if not had_no_turn:
+            table.play([(self.role, action)])
             try:
                 self._let_partners_act()
             except Fault as fault:
                 table.break_off(fault)
         obs, info = self._observe()
-        return obs, *table.outcome, info
+        return obs, *table.take_outcome(), info | ({"had_no_turn": True} if had_no_turn else {})
 
     def _let_partners_act(self) -> None:
         table = self.env
@@ -76,11 +74,11 @@ class Seat(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordCons
             if action is FINISH:
                 token = seam.finishing.set(table.unwrapped)
                 try:
-                    table.act(role, "")
+                    table.play([(role, "")])
                 finally:
                     seam.finishing.reset(token)
             else:
-                table.act(role, action)
+                table.play([(role, action)])
         table.turn = self.role
 
     def _observe(self) -> tuple[Observation, Info]:

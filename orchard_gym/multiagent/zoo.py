@@ -62,7 +62,7 @@ class _Front:
         self.close()
 
     def _start(self, seed: int | None, options: Info | None) -> None:
-        self.agents = []
+        self.agents, self._table.insisted = [], None
         self._table.start(seed, options)
         self.agents = [agent_id(role) for role in self._table.cast]
 
@@ -122,12 +122,12 @@ class Team(_Front, ParallelEnv):  # type: ignore[misc]
         return self._results()
 
     def _finish(self) -> tuple[dict[str, Any], ...]:
-        self._table.act(self._table.turn, "")
+        self._table.play([(self._table.turn, "")])
         return self._results()
 
     def _results(self) -> tuple[dict[str, Any], ...]:
         observations, infos = self._observe_all()
-        shared = [dict.fromkeys(self.agents, value) for value in self._table.outcome]
+        shared = [dict.fromkeys(self.agents, value) for value in self._table.take_outcome()]
         if self._table.is_over:
             self.agents = []
         return observations, *shared, infos
@@ -160,12 +160,11 @@ class TurnTaking(_Front, AECEnv):  # type: ignore[misc]
         if table.is_over:
             self._was_dead_step(action)
             return
-        table.act(table.turn, "" if action is None else action)
-        if table.is_over:
-            self.rewards, self.terminations, self.truncations = (
-                dict.fromkeys(self.agents, value) for value in table.outcome
-            )
-            self._accumulate_rewards()
+        table.play([(table.turn, "" if action is None else action)])
+        self._cumulative_rewards[self.agent_selection] = 0.0
+        shared: list[dict[str, Any]] = [dict.fromkeys(self.agents, value) for value in table.take_outcome()]
+        self.rewards, self.terminations, self.truncations = shared
+        self._accumulate_rewards()
         self._select(self.agents if table.is_over else [agent_id(table.turn)])
 
     def _finish(self) -> tuple[Any, ...]:
@@ -177,9 +176,3 @@ class TurnTaking(_Front, AECEnv):  # type: ignore[misc]
         self.agent_selection = agent_id(self._table.turn)
         for agent in shown:
             self._observations[agent], self.infos[agent] = self._observe(agent)
-
-
-def as_single_env(env: object) -> AnyEnv | None:
-    """The table behind a team, under PettingZoo's own wrappers too."""
-    front = getattr(env, "unwrapped", None)
-    return front._table if isinstance(front, _Front) else None

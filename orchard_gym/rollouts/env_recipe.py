@@ -22,6 +22,7 @@ from orchard_gym.multiagent import making
 from orchard_gym.multiagent.seat import Seat
 from orchard_gym.multiagent.table import Table
 from orchard_gym.traces.format import NOT_STORED, storable
+from orchard_gym.wrappers.base import Wrapper
 
 EnvLike = str | type | AnyEnv
 
@@ -70,7 +71,14 @@ class EnvRecipe:
     def _of_instance(cls, env: AnyEnv) -> "EnvRecipe":
         base = base_of(env)
         wrappers: list[tuple[type, dict[str, Any]]] = []
+        is_seated = False
         for wrapper in wrappers_of(env):
+            if is_seated and not isinstance(wrapper, (*_ADDED_BY_MAKE, Wrapper)):
+                raise InputError(
+                    f"A team is played whole, so {type(wrapper).__name__} would get every role's steps. "
+                    "Leave it out, or put it on the team's shared env."
+                )
+            is_seated |= isinstance(wrapper, Seat)
             if not isinstance(wrapper, (*_ADDED_BY_MAKE, Seat)):  # a team is played and traced whole
                 if not hasattr(wrapper, "_saved_kwargs"):
                     raise InputError(

@@ -17,6 +17,7 @@ from orchard_gym.core.functions import get_tasks
 from orchard_gym.core.loading import name_of
 from orchard_gym.core.seam import AnyEnv
 from orchard_gym.core.tasks import Taskset, TaskView
+from orchard_gym.multiagent.policies import RULES
 from orchard_gym.rollouts.casting import cast_for
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
 from orchard_gym.rollouts.episodes import Recorder, episode_seed
@@ -86,7 +87,11 @@ def evaluate(
         if not recipe.has_argument("roles"):
             raise InputError("roles are for a team, and this env is none.")
         recipe = replace(recipe, kwargs=recipe.kwargs | {"roles": roles})
-    policy = choose_agent(agent, model=model, base_url=base_url, model_args=model_args or {})
+    by_rules = recipe.is_team and isinstance(agent, str) and agent == RULES
+    roles = {**(roles or {}), "**": RULES} if by_rules else roles
+    policy = choose_agent(
+        "noop" if by_rules else agent, model=model, base_url=base_url, model_args=model_args or {}
+    )
     tasks = select_tasks(recipe, limit)
     task_ids = _take_shard(tasks.ids, shard)
     about_agent: dict[str, Any] = {"name": agent if isinstance(agent, str) else name_of(agent)}

@@ -14,7 +14,7 @@ from orchard_gym import wrappers
 from orchard_gym.core.team_ids import TEAMS
 from orchard_gym.envs.claw.scenario import ANSWER
 from orchard_gym.wrappers.base import Unsuited
-from tests.helpers import pids_running, unique_sleep
+from tests.helpers import pids_running, unique_sleep, wait_until
 from tests.multiagent.rounds import names, play, play_alone, silent, texts
 
 A2A, USER, GUIDE, PAIR = TEAMS
@@ -222,6 +222,25 @@ def test_approving_a_wrong_change_or_finishing_without_approval_earns_nothing(pa
     assert rewards["coder_0"] == 0 and "had not approved" in infos["coder_0"]["reason"]
 
 
+def test_a_limit_that_scores_needs_approval_too():
+    with make(PAIR, task_id="cadence/1", max_steps=1, score_at_limit=True) as env:
+        assert play(env).info["reason"] == "The reviewer had not approved the change."
+
+
+def test_what_is_checked_is_what_was_submitted(pair):
+    pair.step({"coder_0": og.oracle_action(pair.view("coder_0"))})
+    hide = (
+        "git diff >/tmp/p; git checkout -q .; (until [ -e /tmp/go ]; do sleep 0.02; done; git apply /tmp/p) &"
+    )
+    pair.step({"coder_0": og.call("bash", command=hide)})
+    pair.step({"coder_0": og.call("submit")})
+    shared = pair.view("coder_0").unwrapped._sandbox
+    shared.write("/tmp/go", b"")
+    wait_until(lambda: shared.run("git status -s").output)
+    assert says(pair, "reviewer_0", og.call("view_diff")) == "(no changes)"
+    assert pair.step({"reviewer_0": og.call("approve")})[1]["coder_0"] == 0
+
+
 def test_the_rule_based_reviewer_goes_by_the_diff_and_the_tests():
     with gym.make(PAIR, task_id="cadence/1") as env:
         env.reset()
@@ -258,6 +277,26 @@ def test_the_rule_based_operator_tells_what_it_sees_and_clicks_where_it_is_told(
         assert env.step("Now call done()")[1] == 1
 
 
+def test_the_rule_based_operator_reads_the_page_out():
+    with gym.make(GUIDE, role="guide", task_id="edit-cell/311", page_text="tree") as env:
+        env.reset()
+        assert "Catering" in env.step("What do you see?")[0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("action_format", "question"),
+    [
+        ("ui-tars", "Action: message_guide(content='Which?')"),
+        ("anthropic", og.call("message_guide", content="Which?")),
+    ],
+)
+def test_the_operator_can_ask_under_an_action_format(action_format, question):
+    with gym.make(GUIDE, task_id="edit-cell/311", action_format=action_format) as env:
+        env.reset()
+        assert "message_guide" in og.get_system_prompt(env)
+        assert "All that I know" in env.step(question)[0]["text"]
+
+
 def test_pages_that_show_their_task_are_refused():
     with pytest.raises(og.InputError, match="need no guide"):
         make(GUIDE, taskset="miniwob")
@@ -284,6 +323,7 @@ def test_the_rule_based_user_gives_details_when_asked_and_talk_ends_no_turn():
         assert not terminated and later["time"] == info["time"]
         said += obs["text"]
     assert "Fatima Lombardi" in said and details[2] in said
+    assert "the call that ends your turn" in env.step("Done.")[0]["text"]
     assert env.step(og.call(ANSWER, content="Done."))[1:3] == (0, True)
 
 

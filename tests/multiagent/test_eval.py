@@ -7,7 +7,7 @@ import pytest
 import orchard_gym as og
 from orchard_gym.multiagent import Role, Team
 from tests.helpers import Counter, cli, read_rows
-from tests.infra.scripted_model import says
+from tests.infra.scripted_model import fails, says
 
 ROLES = [Role("boss"), Role("adder", tools=["add"], prompt="You add.")]
 
@@ -61,6 +61,28 @@ def test_a_model_plays_a_partner_in_a_single_agent_env_and_its_outage_is_a_fault
     assert og.finish(env)[1] == 1
     scripted_model.replies = lambda request: (500, {})
     assert branch.step(og.call("message_adder", content="Add one."))[4]["fault"] == "model_failed"
+
+
+def test_a_long_message_to_a_model_is_cut_and_is_no_fault(scripted_model):
+    def reply(request):
+        is_long = len(request["messages"][-1]["content"]) > 5000
+        return fails(400, "context_length_exceeded") if is_long else says("Read.")
+
+    scripted_model.replies = reply
+    env = Team(Counter(), ROLES).single_agent(
+        partners={"adder": {"model": "m", "base_url": scripted_model.url}}
+    )
+    env.reset()
+    assert env.step(og.call("message_adder", content="word " * 15_000))[0]["text"].endswith("Read.")
+
+
+def test_a_wrapper_that_would_count_the_partners_steps_is_refused():
+    with pytest.raises(og.InputError, match="TimeLimit would get every role's steps"):
+        og.evaluate(gym.make("Orchard/Claw-A2A-v0", max_episode_steps=8), "oracle")
+
+
+def test_rules_can_be_the_agent():
+    assert og.evaluate(Team(Counter(), ROLES), "rules", roles={"boss": "oracle"})["success_rate"] == 1
 
 
 def test_the_command_takes_a_policy_for_each_role(tmp_path, scripted_model):

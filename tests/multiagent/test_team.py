@@ -122,16 +122,16 @@ def test_only_a_role_that_sees_the_world_gets_the_image():
     assert [list(obs) for obs in observations.values()] == [["text", "image"], ["text"], ["text"]]
 
 
-def test_a_limits_notice_goes_to_the_role_that_acted():
+def test_each_role_is_told_what_is_left_now():
     team, (_, infos) = started(wrappers.SimulatedTimeLimit(Ledger(), 9, tell=True))
     assert texts(infos[BOSS])[1] == "You have 9 simulated seconds left."
     team.view(BOSS).unwrapped.advance_time(1)
-    infos = team.step({BOSS: og.call("roll"), ADDER: add(1)})[4]
-    assert texts(infos[ADDER]) == [
-        "1",
-        "You have 9 simulated seconds left.",
+    assert texts(team.step({BOSS: to("adder", "Go.")})[4][ADDER]) == [
+        "Go.",
         "You have 8 simulated seconds left.",
     ]
+    team.view(BOSS).unwrapped.advance_time(1)
+    assert texts(team.step({ADDER: "No."})[4][BOSS])[2:] == ["You have 7 simulated seconds left."]
 
 
 def test_a_fault_ends_it_for_all():
@@ -169,14 +169,85 @@ def test_as_an_aec_env_it_selects_only_those_with_something_to_do():
     assert branch.agent_selection == ADDER and og.finish(branch)[1:3] == (0, True)
 
 
+def test_a_pass_beside_a_message_is_not_told_that_there_is_no_reply():
+    team, _ = started()
+    assert texts(team.step({BOSS: "", ADDER: "Hello."})[4][BOSS]) == ["From adder: Hello."]
+
+
+def test_an_idle_role_adds_nothing_to_its_history_not_even_the_screen():
+    team, _ = started(Screen())
+    observations, *_, infos = team.step({BOSS: to("adder", "Add.")})
+    assert og.to_messages(observations[BOSS], infos[BOSS]) == []
+
+
+def test_passing_ends_even_without_a_step_limit():
+    team, _ = started(Counter(max_steps=None))
+    assert len(play(team, boss_0=silent).actions) == 300
+
+
+def test_every_steps_reward_is_passed_on():
+    team = Team(gym.wrappers.TransformReward(Counter(), lambda reward: reward - 1), ROLES)
+    team.reset()
+    assert team.step({BOSS: og.call("roll"), ADDER: add(1)})[1][ECHO] == -2
+    alone, aec = team.single_agent(), team.aec()
+    alone.reset()
+    assert alone.step(to("adder", "add(amount=1)"))[1] == -3
+    aec.reset()
+    for action in (to("adder", "Go."), "No."):
+        aec.step(action)
+    assert aec.last()[1] == -2
+
+
+def test_the_transcript_names_who_acts():
+    team, _ = started(Counter(render_mode="ansi"))
+    team.step({ADDER: "Hello."})
+    assert "> boss: (passes)" in team.render() and "> adder: Hello." in team.render()
+
+
 # As one agent's env.
+
+
+def test_the_rule_based_partner_says_what_it_did_not_run():
+    env = Team(Counter(max_steps=None), ROLES).single_agent()
+    env.reset()
+    reply = texts(env.step(to("adder", "add(2), message_boss(content='x'), add(amount=1)"))[4])[1].split(
+        "\n\n"
+    )
+    assert ["Not run" in entry for entry in reply] == [True, True, False] and reply[2] == "add: 1"
+    assert "at most 32 calls" in env.step(to("adder", "add(amount=1) " * 40))[0]["text"]
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"()[]{}'\"=,+-\\\n\0", "add(", "amount=", "1j", "9" * 400, "1e999", "null", "x"])
+    )
+)
+def test_no_message_makes_the_rule_based_partner_a_fault(pieces):
+    env = Team(Counter(), ROLES).single_agent()
+    env.reset()
+    assert "reason" not in env.step(to("adder", "add(amount=" + "".join(pieces) + ")"))[4]
+
+
+def test_a_partner_learns_of_its_own_format_error():
+    seen = []
+
+    def partner(obs, info):
+        seen.append(info.get("format_error"))
+        return og.call("nothing") if len(seen) == 1 else "Oops."
+
+    env = Team(Counter(), ROLES).single_agent(partners={"adder": partner})
+    env.reset()
+    assert "format_error" not in env.step(to("adder", "Go."))[4] and seen == [None, True]
 
 
 def test_the_rule_based_partner_does_what_the_message_says_and_not_what_is_right():
     env = Team(Counter(task_id="count/2"), ROLES).single_agent()
     assert env.reset()[0]["text"] == "Count to 2."
     assert "add(amount): Add to the total." in env.step(to("adder", "Add what is needed."))[0]["text"]
-    assert texts(env.step(to("adder", "Do add(amount=5), then add(amount=2)."))[4])[1] == "From adder: 5\n\n7"
+    assert (
+        texts(env.step(to("adder", "Do add(amount=5), then add(amount=2)."))[4])[1]
+        == "From adder: add: 5\n\nadd: 7"
+    )
     assert "no tool 'submit'" in env.step(to("adder", og.call("submit")))[0]["text"]
     assert og.finish(env)[1] == 0
     assert play_alone(env)[0] == 1
@@ -213,7 +284,8 @@ def test_a_later_role_can_be_the_agent_even_if_the_episode_ends_before_its_turn(
     assert play_alone(env)[0] == 1
     env = team.single_agent("echo", partners={"boss": "oracle"})
     assert "is_success" not in env.reset()[1]
-    assert env.step("Hello?")[1:4] == (1, True, False)
+    _, reward, terminated, _, info = env.step(og.oracle_action(env))
+    assert (reward, terminated, info["had_no_turn"]) == (1, True, True)
 
 
 def test_a_partner_that_raises_is_a_fault_and_no_failure():
@@ -265,7 +337,7 @@ def test_a_dictated_call_is_read_back_as_it_was(arguments):
     ids=range(5),
 )
 def test_a_message_is_never_evaluated(message):
-    assert [call for call in calls_in(message, ["add"]) if call.name == "add"] == []
+    assert [call for call in calls_in(message, ["add"]) if not call.problem] == []
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,6 @@ class AppAgents(Table):
         base = env.unwrapped
         assert isinstance(base, ClawEnv)
         self._apps = {_role_name(app): app for app in _app_names(base)}
-        self._insisted: str | None = None
         super().__init__(env, roles=self._roles_for(list(self._apps)), max_messages=max_messages)
         self._ratio = self._checked(_Options, ratio=ratio).ratio
 
@@ -67,14 +66,11 @@ class AppAgents(Table):
             talks_to=[_MAIN],
         )
 
-    def insist_on(self, role: str) -> None:
-        self._insisted = role
-
     def _draw_cast(self) -> dict[str, Role]:
         installed = self._base._running.world.scenario.apps
         present = [name for name, app in self._apps.items() if app in installed]
         drawn = self._rng.sample(present, math.floor(self._ratio * len(present) + 1e-9))
-        names = [name for name in self._apps if name in drawn or name == self._insisted]
+        names = [name for name in self._apps if name in drawn or name == self.insisted]
         return {role.name: role for role in self._roles_for(names)}
 
     def _manners(self, role: Role) -> str:

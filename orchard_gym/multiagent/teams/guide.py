@@ -27,6 +27,9 @@ _OPERATOR = Role(
 )
 
 
+_UNDER_A_FORMAT = "To write to the guide, call message_guide(content='...'). Any other talk ends the task."
+
+
 class Guide(Table):
     team_name = "Orchard/GUI-Guide-v0"
     learner = _OPERATOR.name
@@ -40,7 +43,9 @@ class Guide(Table):
 
     def _prompt(self, role: Role, of_env: str) -> list[str]:
         added = self._access.added_prompt  # on how to ask the user, whom only the guide hears
-        return [role.prompt, added.strip()] if role.sees_task else [of_env.removesuffix(added), role.prompt]
+        if role.sees_task:
+            return [role.prompt, added.strip()]
+        return [of_env.removesuffix(added), role.prompt, _UNDER_A_FORMAT * (not self._chats(role))]
 
     def _chats(self, role: Role) -> bool:
         return role.sees_task or self._base._format is None

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from copy import deepcopy
 
-from orchard_gym.core import seam
 from orchard_gym.core.calls import Aside, Call, Result
 from orchard_gym.core.errors import EpisodeFailed, ForkError, ToolError
-from orchard_gym.core.messages import Message, clip
+from orchard_gym.core.messages import clip
 from orchard_gym.core.seam import AnyEnv, Info, Observation, Proceed
+from orchard_gym.core.tasks import Verdict
 from orchard_gym.core.tools import Tool, tool, tools_of
 from orchard_gym.envs.swe.env import Line, SWEEnv
 from orchard_gym.envs.swe.workspace import NoPatch, Workspace
@@ -44,8 +44,9 @@ class Pair(Table):
     _base: SWEEnv
 
     def __init__(self, env: AnyEnv, *, max_messages: int | None = None) -> None:
-        self._copy: Workspace | None = None
-        self._is_submitted = self._is_approved = False
+        self._submitted: Workspace | None = None  # the files alone, so no process can change them later
+        self._copy: Workspace | None = None  # the reviewer's
+        self._is_approved = False
         super().__init__(env, roles=[_CODER, _REVIEWER], max_messages=max_messages)
 
     # The reviewer's tools.
@@ -76,13 +77,14 @@ class Pair(Table):
     @tool
     def approve(self) -> None:
         """Accept the submitted change. This ends the episode."""
-        if not self._is_submitted:
+        if self._submitted is None:
             raise ToolError("The coder has not submitted the work as it now stands.")
 
     def _new_copy(self) -> Workspace:
-        assert self._base._workspace is not None
+        workspace = self._submitted or self._base._workspace
+        assert workspace is not None
         try:
-            return deepcopy(self._base._workspace)
+            return deepcopy(workspace)
         except ForkError as error:
             raise ToolError(f"The repository cannot be copied: {error}") from None
 
@@ -103,6 +105,12 @@ class Pair(Table):
         if copy:
             copy.sandbox.close()
 
+    def _withdraw(self) -> None:
+        self._drop_copy()
+        submitted, self._submitted = self._submitted, None
+        if submitted:
+            submitted.sandbox.close()
+
     # The team.
 
     def _own_tools(self, role: Role) -> list[Tool]:
@@ -111,47 +119,47 @@ class Pair(Table):
     def _prompt(self, role: Role, of_env: str) -> list[str]:
         return [of_env if role.name == self.lead else "", role.prompt]
 
-    def _on_opening(self, messages: list[Message]) -> None:
-        self._is_submitted = self._is_approved = False
-        super()._on_opening(messages)
-
     def start(self, seed: int | None, options: Info | None) -> None:
-        self._drop_copy()
+        self._withdraw()
+        self._is_approved = False
         super().start(seed, options)
 
+    def send(self, recipient: str, text: str, *, wakes: bool = True) -> None:
+        if recipient == self.lead:
+            self._withdraw()
+        super().send(recipient, text, wakes=wakes)
+
     def _on_call(self, call: Call, proceed: Proceed) -> Result:
-        is_coders = self._actor == self.lead and self._access.may_call(self.lead, call.name)
-        if is_coders and self._access.true(call.name) == "submit" and not call.arguments:
-            self._is_submitted = self._has_talked = True
-            self.send("reviewer", "The change is ready for review.")
-            return Aside("Sent for review.")
-        if is_coders:
-            self._is_submitted = False
-            self._drop_copy()
+        if self._actor == self.lead and self._access.may_call(self.lead, call.name):
+            self._withdraw()
+            if self._access.true(call.name) == "submit" and not call.arguments:
+                self._submitted, self._has_talked = self._new_copy(), True
+                self.send(_REVIEWER.name, "The change is ready for review.")
+                return Aside("Sent for review.")
         result = super()._on_call(call, proceed)
-        if self._actor == self.lead or call.name != "approve":
-            self._is_submitted &= self._actor == self.lead or call.name != _SEND_BACK.name
-            return result
-        self._drop_copy()  # nothing may run beside the hidden tests
-        self._base._calls_are_implied = False
+        return self._accept(proceed) if self._actor != self.lead and call.name == "approve" else result
+
+    def _accept(self, proceed: Proceed) -> Result:
+        env = self._base
+        env._workspace, self._submitted = self._submitted, env._workspace
+        self._withdraw()
+        env._calls_are_implied = False
         result = proceed(Call(self._access.shown("submit")))
         self._is_approved = not result.is_error
         return Result("Approved.") if self._is_approved else result
 
+    def _on_verdict(self, verdict: Verdict) -> Verdict:
+        if verdict.success and not self._is_approved:
+            return Verdict(False, progress=0.99, reason="The reviewer had not approved the change.")
+        return verdict
+
     def _route(self, obs: Observation, info: Info, *, is_start: bool) -> None:
         if self.is_over:
-            self._drop_copy()
-        if seam.finishing.get() is self._base and info.get("is_success") and not self._is_approved:
-            info |= {
-                "is_success": False,
-                "progress": 0.99,
-                "reason": "The reviewer had not approved the change.",
-            }
-            self.outcome = 0.0, *self.outcome[1:]
+            self._withdraw()
         super()._route(obs, info, is_start=is_start)
 
     def close(self) -> None:
-        self._drop_copy()
+        self._withdraw()
         super().close()
 
     def rule_based(self, role: str) -> Partner | None:

@@ -22,6 +22,7 @@ from orchard_gym.wrappers.user_noise.reader import Reader
 from orchard_gym.wrappers.user_noise.retelling import Retelling
 
 _GOAL = "What you want from your assistant now, which it does not know yet:\n"
+_HOW_TO_END = "When you have finished, say so with the call that ends your turn."
 _WITHHELD = 2  # details, by the rule-based user
 _USER = Role(
     "user",
@@ -134,7 +135,10 @@ class TerseUser(Relay):
         self._debts = [debt for debt in self._debts if debt.swaps]
         if question and self._work_tools and not self._debts:
             return self._ask_user(question)
-        return self._say(self._listener, "\n\n".join(debts.answer(question, self._debts)))
+        said = debts.answer(question, self._debts)
+        return self._say(
+            self._listener, "\n\n".join([*said, *[_HOW_TO_END] * (debts.NOTHING_TO_ADD in said)])
+        )
 
     def _tersely(self, goal: str) -> str:
         told = Retelling(goal, core=goal)
