@@ -26,7 +26,7 @@ CALL_FORM = '<tool_call>{"name": "TOOL", "arguments": {"ARGUMENT": "VALUE"}}</to
 _log = logging.getLogger("orchard_gym")
 
 
-@dataclass
+@dataclass(slots=True)
 class _KnownNames:
     """The tools' names as the agent knows them, worked out only if the parser asks."""
 
@@ -105,7 +105,7 @@ class Acting:
             episode.format_error = True
             messages.append({"role": "notification", "content": f"Error: {error}"})
             return
-        run, episode.calls = hooks.chain(self._run_call), len(calls)
+        run, episode.calls = hooks.chain(self._run_call) if hooks.wrappers else self._run_call, len(calls)
         fault, is_stopped = None, False
         for index, call in enumerate(calls):
             for hook in hooks.limits:

@@ -213,11 +213,11 @@ class Hooks:
 
     def chain(self, run: Proceed) -> Proceed:
         """`run`, which is the base env's and so always the same, inside every `_on_call`."""
-        if self._chain is None and self.wrappers:
+        if self._chain is None:
             for hook in self._overriding("_on_call"):
                 run = _nested(hook, run)
             self._chain = run
-        return self._chain or run
+        return self._chain
 
     def tool_names(self, own: Iterable[str]) -> list[str]:
         """As the agent knows them."""

@@ -25,7 +25,7 @@ from orchard_gym.core.task_files import check_source
 from orchard_gym.core.tasks import ALL, Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options
 from orchard_gym.envs.claw import arrivals, attempts
-from orchard_gym.envs.claw.app import App, AppTool, Level, SharedApp
+from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.concerns import KINDS
 from orchard_gym.envs.claw.oracle import CALL_SECONDS, most_calls
@@ -113,6 +113,7 @@ class ClawEnv(ToolEnv):
     system_prompt = _SYSTEM_PROMPT
     _max_result = MAX_TEXT  # some of Gaia2's tools have no paging
     _stops_at_timers = True
+    _running: Session  # `_session`, once there is one
     _talk = Talk(
         closing_tools={ANSWER: "content"},
         quoting_tools=[
@@ -143,9 +144,10 @@ class ClawEnv(ToolEnv):
 
     def setup(self, task: Task) -> None:
         if isinstance(plan := _plan(task), Case):
-            self._session, self.system_prompt = RetailSession(plan, self._judge), plan.system_prompt
+            self._session = self._running = RetailSession(plan, self._judge)
+            self.system_prompt = plan.system_prompt
             return
-        self._session = Session(plan, self._level, self._judge)
+        self._session = self._running = Session(plan, self._level, self._judge)
         now = self._session.world.now
         self.system_prompt = (
             f"{_SYSTEM_PROMPT}\n\nIt is {weekday(now)}, {stamp(now)}, when the user first writes."
@@ -162,11 +164,6 @@ class ClawEnv(ToolEnv):
     def advance_time(self, seconds: float) -> None:
         """Let the world go on without the agent. The next step tells it what happened."""
         self._play(self._running.pass_time, seconds)
-
-    @property
-    def _running(self) -> Session:
-        assert self._session is not None
-        return self._session
 
     def _load_taskset(self, source: str) -> Taskset:
         if _VERSIONS.get(source, source) == "mobile-v1":
@@ -187,15 +184,11 @@ class ClawEnv(ToolEnv):
         ).agent_tools
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
-        assert isinstance(tool, AppTool)
-        session = self._running
-        if (deadline := self._call_deadline()) == math.inf or self._is_built_in(tool.app):
+        session: Any = self._running
+        if not self._own_apps or (deadline := self._call_deadline()) == math.inf:  # ours never take long
             return session.call(tool, arguments)
         with interrupting.until(deadline):
             return session.call(tool, arguments)
-
-    def _is_built_in(self, app: str) -> bool:
-        return issubclass(self._running.world.scenario.apps[app].kind, SharedApp)
 
     def _act(self, episode: Episode, hooks: Hooks, action: str, messages: list[Message]) -> None:
         world = self._running.world

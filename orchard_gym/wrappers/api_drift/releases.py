@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from orchard_gym.core.calls import Call
 from orchard_gym.core.tools import BadCall, Tool
-from orchard_gym.wrappers import drift_descriptions, drift_mentions, drift_names
-from orchard_gym.wrappers.drift_mentions import Word
-from orchard_gym.wrappers.drift_names import RenamedArguments, Style
+from orchard_gym.wrappers.api_drift import mentions, renaming, rewording
+from orchard_gym.wrappers.api_drift.mentions import Word
+from orchard_gym.wrappers.api_drift.renaming import RenamedArguments, Style
 
 Signature = tuple[str, tuple[str, ...]]
 
@@ -29,16 +29,16 @@ class Toolbox:
     def __init__(self, signatures: Iterable[Signature]) -> None:
         self.arguments = dict(signatures)
         self.taken = frozenset(self.arguments).union(*self.arguments.values())
-        self.gists = {drift_names.gist_of(name): name for name in self.arguments}
+        self.gists = {renaming.gist_of(name): name for name in self.arguments}
         self.by_function: dict[str, list[str]] = {}  # texts often leave the app out
         for name in self.arguments:
-            self.by_function.setdefault(drift_names.split_app(name)[1], []).append(name)
+            self.by_function.setdefault(renaming.split_app(name)[1], []).append(name)
 
     def tools_called(self, word: str, near: str = "") -> Sequence[str]:
         """Those that the word may mean, in a text about the tool `near`."""
         if word in self.arguments:
             return (word,)
-        sibling = f"{drift_names.split_app(near)[0]}__{word}"
+        sibling = f"{renaming.split_app(near)[0]}__{word}"
         return (sibling,) if sibling in self.arguments else self.by_function.get(word, ())
 
 
@@ -49,13 +49,13 @@ def toolbox_of(tools: tuple[Tool, ...], added: tuple[Signature, ...]) -> Toolbox
 
 @functools.lru_cache(maxsize=1024)
 def new_names(toolbox: Toolbox, style: Style) -> Mapping[str, str]:
-    return drift_names.tool_names(toolbox.arguments, toolbox.taken, toolbox.gists, style)
+    return renaming.tool_names(toolbox.arguments, toolbox.taken, toolbox.gists, style)
 
 
 @functools.lru_cache(maxsize=1024)
 def new_arguments(toolbox: Toolbox, style: Style) -> Mapping[str, RenamedArguments]:
     return {
-        tool: drift_names.argument_names(arguments, toolbox.taken, style)
+        tool: renaming.argument_names(arguments, toolbox.taken, style)
         for tool, arguments in toolbox.arguments.items()
         if arguments
     }
@@ -101,16 +101,16 @@ class Release:
 
     def prose(self, text: str, tool: str = "") -> str:
         """A text that holds no data, and is about this tool, if any."""
-        return self._rewritten(text, drift_mentions.in_prose(text), tool)
+        return self._rewritten(text, mentions.in_prose(text), tool)
 
     def error(self, text: str, call: Call) -> str:
         """What went wrong with a call, which is in the old names."""
         found = _OWN_NAME.match(text)
         if not found or found["name"] != call.name:
-            return self._rewritten(text, drift_mentions.in_error(text, call.arguments), call.name)
+            return self._rewritten(text, mentions.in_error(text, call.arguments), call.name)
         rest, renamed = text[found.end() :], self._arguments_of(call.name)
         if found["fields"]:
-            problems = self._rewritten(rest[2:], drift_mentions.in_error(rest[2:], call.arguments), call.name)
+            problems = self._rewritten(rest[2:], mentions.in_error(rest[2:], call.arguments), call.name)
             rest = rest[:2] + _FIELD.sub(lambda name: renamed.get(name[0], name[0]), problems)
         return text[: found.start("name")] + self.names.get(call.name, call.name) + rest
 
@@ -149,7 +149,7 @@ class Release:
         function["name"] = self.names.get(tool, tool)
         text = self.prose(function.get("description", ""), tool)
         if is_reworded:
-            text = drift_descriptions.description(text, function["name"], self.wording)
+            text = rewording.description(text, function["name"], self.wording)
         function["description"] = text
         if "parameters" in function:
             parameters = function["parameters"] = dict(function["parameters"])
@@ -157,7 +157,7 @@ class Release:
             for name, parameter in parameters.get("properties", {}).items():
                 if "description" in parameter:
                     text = self.prose(parameter["description"], tool)
-                    text = drift_descriptions.rephrased(text, self.wording) if is_reworded else text
+                    text = rewording.rephrased(text, self.wording) if is_reworded else text
                     parameter = parameter | {"description": text}
                 properties[renamed.get(name, name)] = parameter
             parameters["properties"] = properties

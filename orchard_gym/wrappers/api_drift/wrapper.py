@@ -10,10 +10,10 @@ from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import ToolError
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import AnyEnv, Proceed
-from orchard_gym.wrappers import drift_mentions, drift_release
+from orchard_gym.wrappers.api_drift import mentions, releases
+from orchard_gym.wrappers.api_drift.releases import Release, Toolbox
+from orchard_gym.wrappers.api_drift.renaming import VERSIONS, Style
 from orchard_gym.wrappers.base import NAMES
-from orchard_gym.wrappers.drift_names import VERSIONS, Style
-from orchard_gym.wrappers.drift_release import Release, Toolbox
 from orchard_gym.wrappers.noise import Noise
 
 _BACKTICKED = re.compile(r"`(\w+)(?:\([^`\n]*\))?`")
@@ -73,10 +73,10 @@ class ApiDrift(Noise):
                 styles[kind] = max(Style(version, level), styles.get(kind, Style(version, 1)))
         names, arguments = {}, {}
         if "names" in drawn:
-            new, kept = drift_release.new_names(toolbox, styles["names"]), self._named(toolbox, messages)
+            new, kept = releases.new_names(toolbox, styles["names"]), self._named(toolbox, messages)
             names = {tool: new[tool] for tool in drawn["names"] if tool not in kept}
         if "arguments" in drawn:
-            renamed = drift_release.new_arguments(toolbox, styles["arguments"])
+            renamed = releases.new_arguments(toolbox, styles["arguments"])
             arguments = {tool: renamed[tool] for tool in drawn["arguments"] if tool in renamed}
         reworded = dict.fromkeys(drawn.get("descriptions", ()), "Its description was reworded.")
         if names or arguments or reworded:
@@ -102,7 +102,7 @@ class ApiDrift(Noise):
                 break
             added = wrapper._on_tools(added)
         functions = [schema["function"] for schema in added]
-        return drift_release.toolbox_of(
+        return releases.toolbox_of(
             tuple(self._base._tools().values()),
             tuple(
                 (each["name"], tuple(each.get("parameters", {}).get("properties", ()))) for each in functions
@@ -116,7 +116,7 @@ class ApiDrift(Noise):
             words += _BACKTICKED.findall(text)
             for mark in self._base._talk.not_spoken:
                 if hints := text.partition(mark)[2]:
-                    words += [word.text for word in drift_mentions.in_prose(hints) if word.is_code]
+                    words += [word.text for word in mentions.in_prose(hints) if word.is_code]
         return {tool for word in words for tool in toolbox.tools_called(word)}
 
     # What the agent is offered.

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from orchard_gym.wrappers.drift_names import Style, words_of
+from orchard_gym.wrappers.api_drift.renaming import Style, words_of
 
 _IMPERATIVE = re.compile(
     r"(Add|Append|Ask|Book|Calculate|Cancel|Change|Check|Choose|Click|Close|Compute|Convert|Copy|Count"
