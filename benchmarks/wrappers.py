@@ -8,7 +8,7 @@ from timing import Results, medians
 
 import orchard_gym as og
 from orchard_gym import wrappers
-from orchard_gym.wrappers.presets import layers_for
+from orchard_gym.wrappers.presets import PRESETS, layers_for
 
 STEPS = 20  # in an episode, so that noise does not run into its bounds
 CALLS = {
@@ -45,7 +45,7 @@ def action_for(env, name, arguments):
     raise KeyError(name)
 
 
-def mean_step(env, calls):
+def mean_step(env, call):
     """A mean, since a median would leave the injections out."""
     seeds = itertools.count()
 
@@ -53,11 +53,10 @@ def mean_step(env, calls):
         seconds = 0
         for _ in range(10):
             env.reset(seed=next(seeds))
-            actions = [action_for(env, *call) for call in calls]
-            actions = list(itertools.islice(itertools.cycle(actions), STEPS))
-            assert "format_error" not in env.step(actions[0])[4]
+            action = action_for(env, *call)
+            assert "format_error" not in env.step(action)[4]
             started = time.perf_counter()
-            for action in actions:
+            for _ in range(STEPS):
                 env.step(action)
             seconds += time.perf_counter() - started
         clock.add([seconds / 10 / STEPS])
@@ -65,18 +64,33 @@ def mean_step(env, calls):
     return trial
 
 
-def mean_reference_step(env):
+def reference(env, task_id):
+    _, info = env.reset(seed=0, options={"task_id": task_id})
+    actions = []
+    while "reason" not in info:
+        actions.append(og.oracle_action(env))
+        info = env.step(actions[-1])[4]
+    return actions
+
+
+def mean_reference_step(env, *, is_noisy):
+    """One task of each family. Where nothing is injected, the actions are those of the bare env."""
+
     def trial(clock):
         seconds = steps = 0
-        for number, task_id in enumerate(task_ids):
-            _, info = env.reset(seed=number, options={"task_id": task_id})
+        for seed, task_id in enumerate(task_ids):
+            _, info = env.reset(seed=seed, options={"task_id": task_id})
+            left = iter(plain[task_id])
             while "reason" not in info:
-                action, started = og.oracle_action(env), time.perf_counter()
+                action = og.oracle_action(env) if is_noisy else next(left)
+                started = time.perf_counter()
                 info = env.step(action)[4]
                 seconds, steps = seconds + time.perf_counter() - started, steps + 1
+            assert info["is_success"]
         clock.add([seconds / steps])
 
     task_ids = og.get_tasks(gym.make("Orchard/Claw-v0", split="test")).ids[:50]
+    plain = {task_id: reference(env.unwrapped, task_id) for task_id in task_ids}
     return trial
 
 
@@ -92,9 +106,14 @@ def resets(env):
 if __name__ == "__main__":
     results = Results()
     envs = {"bare": bare()} | {name: stack(noise) for name, noise in NOISE.items()}
-    trials = {what: lambda env, call=call: mean_step(env, [call]) for what, call in CALLS.items()}
-    for what, trial in (trials | {"along reference solutions": mean_reference_step}).items():
-        times = medians(15, **{name: trial(env) for name, env in envs.items()})
+    rows = {
+        "along reference solutions": {
+            name: mean_reference_step(env, is_noisy=name in PRESETS) for name, env in envs.items()
+        },
+        **{what: {name: mean_step(env, call) for name, env in envs.items()} for what, call in CALLS.items()},
+    }
+    for what, trials in rows.items():
+        times = medians(15, **trials)
         for name in NOISE:
             results.within(f"step, {what}, {name}", times[name], "no wrapper", times["bare"], 1.25)
     times = medians(9, **{name: resets(env) for name, env in envs.items()})
