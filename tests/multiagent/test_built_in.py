@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import re
 
 import gymnasium as gym
 import pettingzoo
@@ -325,6 +326,12 @@ def test_the_rule_based_user_gives_details_when_asked_and_talk_ends_no_turn():
     assert "Fatima Lombardi" in said and details[2] in said
     assert "the call that ends your turn" in env.step("Done.")[0]["text"]
     assert env.step(og.call(ANSWER, content="Done."))[1:3] == (0, True)
+
+
+def test_a_detail_that_stood_in_several_places_is_given_for_all():
+    env = gym.make(USER, task_id="buy-at-a-price-check/315")
+    said = env.reset()[0]["text"] + "".join(env.step("How many, and how much?")[0]["text"] for _ in range(2))
+    assert re.search(r'Each time, by "[^"]+" I mean 3', said)
 
 
 def test_a_later_goal_waits_for_the_turn_and_reaches_the_assistant_through_the_user():

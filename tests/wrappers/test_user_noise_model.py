@@ -4,7 +4,8 @@ import gymnasium as gym
 import pytest
 
 import orchard_gym as og
-from orchard_gym.core import seam
+from orchard_gym.rollouts.replaying import replay_traces
+from orchard_gym.traces.folder import read_traces
 from orchard_gym.wrappers import UserNoise
 from tests.infra.scripted_model import fails, says
 from tests.wrappers.plays import play
@@ -90,15 +91,13 @@ def test_a_model_that_fails_is_a_fault_in_reset_and_in_step(scripted_model):
     assert raised.value.code == "model_failed"
 
 
-def test_a_replay_takes_the_text_from_the_record(scripted_model):
-    env = worded_by(scripted_model, politely, kinds="ambiguous")
-    obs, info = env.reset(seed=0)
-    token = seam.recorded.set(info)
-    try:
-        assert env.reset(seed=0) == (obs, info)
-    finally:
-        seam.recorded.reset(token)
-    assert len(scripted_model.requests) == 1
+def test_a_replay_takes_the_text_from_the_trace(scripted_model, tmp_path):
+    env = worded_by(scripted_model, politely, gym.make("Orchard/Claw-v0"), kinds="ambiguous")
+    og.evaluate(env, "oracle", limit=8, out=tmp_path)
+    asked = len(scripted_model.requests)
+    assert "Kindly do this." in (tmp_path / "episodes.jsonl").read_text()
+    assert replay_traces(read_traces(tmp_path), 1)["same"] == 8
+    assert len(scripted_model.requests) == asked
 
 
 def test_forks_share_the_client_and_no_key_is_kept(scripted_model, monkeypatch):

@@ -85,7 +85,9 @@ def test_the_answers_give_back_the_original(body, seed):
     played = play(UserNoise(Desk(prompt), rate=1, level=3, kinds="ambiguous"), seed=seed)
     text, answers = played.texts[0], "\n\n".join(played.texts[1:-2]) + "\n\nBy "
     meanings = re.findall(
-        r'(?:By|wrote) "([^"]+)"(?: I mean |:\n\n)(.*?)(?=\n\n(?:By |This belongs))', answers, re.S
+        r'(?:[Bb]y|wrote) "([^"]+)"(?: I mean |:\n\n)(.*?)(?=\n\n(?:By |Each time, by |This belongs))',
+        answers,
+        re.S,
     )
     for phrase, value in meanings:
         text = re.sub(re.escape(phrase), lambda _, value=value: value, text, flags=re.IGNORECASE)

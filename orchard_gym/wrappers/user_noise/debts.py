@@ -82,4 +82,6 @@ def _meaning(swap: Swap, message: str) -> str:
     if detail.kind == "example":
         place = f'where I wrote "{shown}"' if is_named else "in my message"
         return f"This belongs {place}:\n\n{detail.text}"
+    if is_named and len(detail.places) > 1:  # the places may be about different things
+        return f'Each time, by "{shown}" I mean {detail.text}'
     return f'By "{shown}" I mean {detail.text}' if is_named else f"What I left out is {detail.text}"
