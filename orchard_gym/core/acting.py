@@ -42,9 +42,7 @@ class Acting:
     _max_result: ClassVar[int] = 32_768
     _call_form = CALL_FORM  # what a broken call is shown
     _stops_at_error = False  # whether a step's later calls count on the earlier ones
-    _calls_are_implied = (
-        False  # whether the running step's call was read from plain text, which names no tool
-    )
+    _calls_are_implied = False  # whether the running step's call was read from plain text
     _episode: Episode | None
 
     def _tools(self) -> Mapping[str, Tool]:
@@ -81,21 +79,22 @@ class Acting:
 
     def _act(self, episode: Episode, hooks: Hooks, action: str, messages: list[Message]) -> None:
         if hooks.before_action:
-            self._between_calls(episode, hooks.before_action, action)
+            self._between_calls(episode, hooks, hooks.before_action, action)
         self._run_calls(episode, hooks, action, messages)
         if hooks.after_action and not (episode.submitted or episode.wrecked):
-            self._between_calls(episode, hooks.after_action)
+            self._between_calls(episode, hooks, hooks.after_action)
 
-    def _between_calls(self, episode: Episode, hooks: list[Any], *arguments: str) -> None:
+    def _between_calls(self, episode: Episode, hooks: Hooks, due: list[Any], *arguments: str) -> None:
         """These hooks may let time pass, and so end the episode."""
         try:
-            for hook in hooks:
+            for hook in due:
                 hook(*arguments)
         except interrupting.OutOfTime:
             _wait_out(episode.deadline)
         except EpisodeFailed as error:
             episode.wrecked = Verdict(False, reason=str(error))
-        episode.submitted |= self._world_has_ended()
+        if self._world_has_ended():  # which must be no way past a limit
+            episode.submitted = not (episode.limit or any(hook() for hook in hooks.limits))
 
     def _run_calls(self, episode: Episode, hooks: Hooks, action: str, messages: list[Message]) -> None:
         """Run the action's calls in order, and add exactly one message for each."""

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
+import gymnasium as gym
 import pydantic
 
 from orchard_gym.core import messages as texts
@@ -110,6 +111,8 @@ class Table(Roster):
     def play(self, moves: Iterable[tuple[str, str]]) -> None:
         """A round of actions, by role."""
         self._base._running_episode()
+        if self.is_over:  # by a wrapper that the env itself knows nothing of
+            raise gym.error.ResetNeeded("There is no running episode. Call reset().")
         for role, action in moves:
             self._act(role, action)
             if self.is_over:

@@ -198,6 +198,13 @@ def test_every_steps_reward_is_passed_on():
     assert aec.last()[1] == -2
 
 
+def test_gymnasiums_time_limit_ends_it_for_all():
+    team, _ = started(gym.wrappers.TimeLimit(Counter(), 1))
+    assert all(team.step({BOSS: og.call("roll")})[3].values())
+    with pytest.raises(gym.error.ResetNeeded):
+        team.step({})
+
+
 def test_the_transcript_names_who_acts():
     team, _ = started(Counter(render_mode="ansi"))
     team.step({ADDER: "Hello."})

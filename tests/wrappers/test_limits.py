@@ -79,6 +79,21 @@ def test_a_limit_that_gives_nothing_is_not_dodged_by_running_into_one_that_score
     assert (reward, info["limit"]) == (0, ("wall_clock", "simulated_time", "tokens")[strict])
 
 
+def test_thinking_until_the_world_ends_is_no_way_past_a_limit(tmp_path, clock):
+    file = tmp_path / "scenario.json"
+    save_scenario(og.get_tasks(claw("hand-over-open-cards/315"))[0], file)
+    scenario = json.loads(file.read_text())
+    scenario["metadata"]["definition"]["duration"] = 100
+    file.write_text(json.dumps(scenario))
+    for seconds, reward in ((1000, 1), (50, 0)):
+        env = WallClockLimit(ThinkingTime(gym.make("Orchard/Claw-v0", taskset=file)), seconds)
+        env.reset()
+        while "send_message_to_user" not in (action := og.oracle_action(env)):
+            env.step(action)
+        clock[0] += 200
+        assert env.step(action)[1] == reward
+
+
 def test_a_wrapper_that_missed_the_reset_says_so():
     base = Counter()
     env = WallClockLimit(base, 100)
