@@ -223,6 +223,12 @@ def test_approving_a_wrong_change_or_finishing_without_approval_earns_nothing(pa
     assert rewards["coder_0"] == 0 and "had not approved" in infos["coder_0"]["reason"]
 
 
+def test_the_pair_wins_on_each_runtime(runtime):
+    with make(PAIR, task_id="cadence/1", runtime=runtime) as env:
+        done = play(env)
+    assert done.reward == 1 and "OK" in done.shown["reviewer_0"].rpartition("Ran ")[2][:40]
+
+
 def test_a_limit_that_scores_needs_approval_too():
     with make(PAIR, task_id="cadence/1", max_steps=1, score_at_limit=True) as env:
         assert play(env).info["reason"] == "The reviewer had not approved the change."
