@@ -63,6 +63,11 @@ def letters(info: Info) -> list[Message]:
     return [message for message in info["messages"] if message["role"] == "user" and "name" in message]
 
 
+def from_user(info: Info) -> list[str]:
+    """What the env's own user says."""
+    return [each["content"] for each in info["messages"] if each["role"] == "user" and "name" not in each]
+
+
 def results(info: Info) -> list[Message]:
     """Those of its own calls, but for sending messages."""
     tools = (message for message in info["messages"] if message["role"] == "tool")
@@ -123,7 +128,7 @@ class Relay(Partner):
         self._told: list[str] = []
 
     def decide(self, info: Info) -> Call | None:
-        news = [each["content"] for each in info["messages"] if each["role"] == "user" and "name" not in each]
+        news = from_user(info)
         self._told += news
         if news := [*(message["content"] for message in results(info)), *news]:
             return self._say(self._listener, "\n\n".join(news))

@@ -7,14 +7,12 @@ from typing import Any
 import gymnasium as gym
 
 from orchard_gym.agents.protocol import Agent
-from orchard_gym.agents.react import CONNECTION_ARGS
-from orchard_gym.core.loading import name_of
 from orchard_gym.core.seam import wrappers_of
 from orchard_gym.multiagent import policies
 from orchard_gym.multiagent.seat import Seat
 from orchard_gym.multiagent.table import table_of
 from orchard_gym.rollouts.env_recipe import EnvRecipe
-from orchard_gym.traces.format import storable
+from orchard_gym.rollouts.episodes import describe_agent
 
 
 def cast_for(env: object, recipe: EnvRecipe, agent: Agent, roles: object) -> tuple[Agent, dict[str, Any]]:
@@ -32,6 +30,6 @@ def cast_for(env: object, recipe: EnvRecipe, agent: Agent, roles: object) -> tup
 
 def _described(policy: Any) -> dict[str, Any]:
     if not isinstance(policy, Mapping):
-        return {"name": policy if isinstance(policy, str) else name_of(policy)}
-    fixed = {key: each for key, each in policy.items() if key not in ("model", "base_url", *CONNECTION_ARGS)}
-    return storable({"name": "react", "model": policy["model"], "model_args": fixed})  # type: ignore[no-any-return]
+        return describe_agent(policy, None, {})
+    model_args = {key: each for key, each in policy.items() if key not in ("model", "base_url")}
+    return describe_agent("react", policy["model"], model_args)

@@ -8,22 +8,33 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchard_gym.agents.protocol import FINISH, Agent, ModelAction, ReplayedAction, ask, start_agent
+from orchard_gym.agents.react import CONNECTION_ARGS
 from orchard_gym.core import seam
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import base_of, finish, get_system_prompt, get_tools
+from orchard_gym.core.loading import name_of
 from orchard_gym.core.messages import encode_png
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.multiagent.table import table_of
 from orchard_gym.multiagent.view import View
 from orchard_gym.rollouts.workers import check_not_stopped
 from orchard_gym.traces.folder import image_name
-from orchard_gym.traces.format import Seen, Step, Trace, as_stored
+from orchard_gym.traces.format import Seen, Step, Trace, as_stored, storable
 
 
 def episode_seed(run_seed: int, task_id: str, repeat: int) -> int:
     """The same whatever the order, the shard or the number of workers."""
     digest = hashlib.sha256(f"{run_seed} {repeat} {task_id}".encode()).digest()
     return int.from_bytes(digest[:6])
+
+
+def describe_agent(agent: str | Agent, model: str | None, model_args: dict[str, Any]) -> dict[str, Any]:
+    """As a trace stores it: what fixes the results, and nothing of the connection."""
+    about: dict[str, Any] = {"name": agent if isinstance(agent, str) else name_of(agent)}
+    if model:
+        fixed = {name: value for name, value in model_args.items() if name not in CONNECTION_ARGS}
+        about |= storable({"model": model, "model_args": fixed})
+    return about
 
 
 @dataclass(frozen=True)

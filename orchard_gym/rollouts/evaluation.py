@@ -10,21 +10,19 @@ from typing import Any
 
 from orchard_gym.agents.choose import choose_agent
 from orchard_gym.agents.protocol import Agent
-from orchard_gym.agents.react import CONNECTION_ARGS
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import get_tasks
-from orchard_gym.core.loading import name_of
 from orchard_gym.core.seam import AnyEnv
 from orchard_gym.core.tasks import Taskset, TaskView
 from orchard_gym.multiagent.policies import RULES
 from orchard_gym.rollouts.casting import cast_for
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
-from orchard_gym.rollouts.episodes import Recorder, episode_seed
+from orchard_gym.rollouts.episodes import Recorder, describe_agent, episode_seed
 from orchard_gym.rollouts.metrics import Score, compare, summarize
 from orchard_gym.rollouts.workers import check_count, run_jobs
 from orchard_gym.traces.folder import CLEAN, RunFolder, image_name
-from orchard_gym.traces.format import Trace, storable
+from orchard_gym.traces.format import Trace
 from orchard_gym.wrappers.presets import layers_for
 
 _MAX_FAULTS_IN_A_ROW = 25
@@ -94,10 +92,7 @@ def evaluate(
     )
     tasks = select_tasks(recipe, limit)
     task_ids = _take_shard(tasks.ids, shard)
-    about_agent: dict[str, Any] = {"name": agent if isinstance(agent, str) else name_of(agent)}
-    if model:
-        fixed = {name: value for name, value in (model_args or {}).items() if name not in CONNECTION_ARGS}
-        about_agent |= storable({"model": model, "model_args": fixed})
+    about_agent = describe_agent(agent, model, model_args or {})
     if recipe.is_team:
         policy, about_agent["roles"] = cast_for(env, recipe, policy, roles)
     # What fixes the results. The connection to a model and the concurrency may change between attempts.

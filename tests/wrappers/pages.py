@@ -5,17 +5,10 @@ import contextlib
 import gymnasium as gym
 import pytest
 
-from orchard_gym.envs.gui.browser import chromium
-from tests.envs.gui.conftest import serve, task_file  # noqa: F401
+from tests.envs.gui.conftest import keep_browser_warm, serve, task_file  # noqa: F401
 from tests.envs.gui.driver import Driver
 
-
-@pytest.fixture(scope="module", autouse=True)
-def warm_browser():
-    user = Driver.__new__(Driver)
-    chromium._users.add(user)
-    yield
-    chromium.release(user)
+warm_browser = pytest.fixture(keep_browser_warm, scope="module", autouse=True, name="warm_browser")
 
 
 @pytest.fixture

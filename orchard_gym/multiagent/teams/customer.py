@@ -14,7 +14,7 @@ from orchard_gym.envs.claw.tau2 import case
 from orchard_gym.envs.claw.tau2.retail import TRANSFER
 from orchard_gym.envs.claw.tau2.session import ASSISTANT, CUSTOMER, RetailSession
 from orchard_gym.multiagent.message_tools import message_tool
-from orchard_gym.multiagent.partners import Partner, Relay, letters, results
+from orchard_gym.multiagent.partners import Partner, Relay, from_user, letters, results
 from orchard_gym.multiagent.roles import Role
 from orchard_gym.multiagent.table import Table
 from orchard_gym.wrappers.base import NAMES
@@ -181,9 +181,8 @@ class AgreeableCustomer(Relay):
         self._has_nudged = False
 
     def decide(self, info: Info) -> Call | None:
-        news = [each["content"] for each in info["messages"] if each["role"] == "user" and "name" not in each]
         said = [message["content"] for message in results(info)]
-        for note in (each.removeprefix(_NOTES) for each in news):
+        for note in (each.removeprefix(_NOTES) for each in from_user(info)):
             if case.WANTS not in note:  # noise has the customer add something
                 said.append(note)
                 continue

@@ -12,7 +12,7 @@ from orchard_gym.core.tools import Tool
 from orchard_gym.envs.claw.env import ClawEnv
 from orchard_gym.envs.claw.scenario import ANSWER
 from orchard_gym.multiagent.message_tools import message_tool
-from orchard_gym.multiagent.partners import Partner, Relay, letters, results
+from orchard_gym.multiagent.partners import Partner, Relay, from_user, letters, results
 from orchard_gym.multiagent.roles import Role
 from orchard_gym.multiagent.table import Table
 from orchard_gym.multiagent.teams.customer import WithCustomer, has_customers
@@ -124,11 +124,8 @@ class TerseUser(Relay):
         self._phrases: list[str] = []
 
     def decide(self, info: Info) -> Call | None:
-        notes = [
-            each["content"] for each in info["messages"] if each["role"] == "user" and "name" not in each
-        ]
         said = [message["content"] for message in results(info)]
-        said += [self._tersely(note.removeprefix(_GOAL)) for note in notes]
+        said += [self._tersely(note.removeprefix(_GOAL)) for note in from_user(info)]
         if said:
             return self._say(self._listener, "\n\n".join(said))
         question = "\n".join(message["content"] for message in letters(info))

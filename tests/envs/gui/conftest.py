@@ -9,13 +9,15 @@ from tests.envs.gui.driver import Driver, Server
 from tests.helpers import write_rows
 
 
-@pytest.fixture(scope="package", autouse=True)
-def warm_browser():
+def keep_browser_warm():
     """Counts as a user, so that the browser is not started anew for each test."""
     user = Driver.__new__(Driver)
     chromium._users.add(user)
     yield
     chromium.release(user)
+
+
+warm_browser = pytest.fixture(keep_browser_warm, scope="package", autouse=True, name="warm_browser")
 
 
 @pytest.fixture
