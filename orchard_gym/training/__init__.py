@@ -1,0 +1,1 @@
+"""Recipes for training, free of any one trainer. docs/training.md describes them."""
