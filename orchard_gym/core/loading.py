@@ -23,3 +23,11 @@ def name_of(value: Any) -> str:
     """The inverse of `load_object`, for a class or a function; an instance gets its class's name."""
     named = value if hasattr(value, "__qualname__") else type(value)
     return f"{named.__module__}:{named.__qualname__}"
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """A module that only an extra installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f"{purpose} needs an extra: pip install 'orchard-gym[{extra}]' ({error})") from None
