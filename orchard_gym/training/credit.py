@@ -1,0 +1,39 @@
+"""Which actions of a failed episode earn credit."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from numbers import Real
+
+from orchard_gym.core.errors import InputError
+from orchard_gym.training.outcomes import listed
+
+_ROUNDING = 1e-7  # covers a difference of two probabilities in single precision
+
+
+def rise_segments(values: Iterable[float], threshold: float = 0.05) -> list[tuple[int, int]]:
+    """The longest runs of actions that each raise the value by `threshold` or more.
+
+    `values[t]` is the value of the state before action `t`. A run is `(first_action, end_action)`,
+    with the end left out.
+
+    >>> rise_segments([0.10, 0.15, 0.40, 0.20, 0.30, 0.0])
+    [(0, 2), (3, 4)]
+    """
+    check_threshold(threshold)
+    numbers = listed(values, "values")
+    for place, value in enumerate(numbers):
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"values[{place}] must be a finite number, not {value!r:.100}.")
+    enough = threshold - min(_ROUNDING, threshold / 2)
+    segments: list[tuple[int, int]] = []
+    for action, (before, after) in enumerate(itertools.pairwise(numbers)):
+        if after - before >= enough:
+            first = segments.pop()[0] if segments and segments[-1][1] == action else action
+            segments.append((first, action + 1))
+    return segments
+
+
+def check_threshold(threshold: object) -> None:
+    if not isinstance(threshold, Real) or not 0 <= float(threshold) < math.inf:
+        raise InputError(f"threshold must be a number from 0, not {threshold!r}.")
