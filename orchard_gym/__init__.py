@@ -9,7 +9,7 @@ import pettingzoo
 from orchard_gym.core.team_ids import TEAMS as _TEAMS
 
 if TYPE_CHECKING:
-    from orchard_gym.core.calls import call
+    from orchard_gym.core.calls import FINISH, call
     from orchard_gym.core.env import ToolEnv
     from orchard_gym.core.errors import Fault, ForkError, InputError, ToolError
     from orchard_gym.core.forking import fork
@@ -17,13 +17,19 @@ if TYPE_CHECKING:
     from orchard_gym.core.messages import to_messages
     from orchard_gym.core.tasks import Task, Taskset, Verdict
     from orchard_gym.core.tools import tool
+    from orchard_gym.rollouts.async_env import make_async
     from orchard_gym.rollouts.auditing import audit
+    from orchard_gym.rollouts.collecting import collect
     from orchard_gym.rollouts.conformance import check_env
     from orchard_gym.rollouts.evaluation import evaluate
+    from orchard_gym.rollouts.vector.env import make_vec
+    from orchard_gym.traces.folder import read_traces
+    from orchard_gym.traces.format import Trace
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "FINISH",
     "Fault",
     "ForkError",
     "InputError",
@@ -31,23 +37,28 @@ __all__ = [
     "Taskset",
     "ToolEnv",
     "ToolError",
+    "Trace",
     "Verdict",
     "audit",
     "call",
     "check_env",
+    "collect",
     "evaluate",
     "finish",
     "fork",
     "get_system_prompt",
     "get_tasks",
     "get_tools",
+    "make_async",
+    "make_vec",
     "oracle_action",
+    "read_traces",
     "to_messages",
     "tool",
 ]
 
 _NAMES_BY_MODULE = {
-    "core.calls": ["call"],
+    "core.calls": ["FINISH", "call"],
     "core.env": ["ToolEnv"],
     "core.errors": ["Fault", "ForkError", "InputError", "ToolError"],
     "core.forking": ["fork"],
@@ -55,9 +66,14 @@ _NAMES_BY_MODULE = {
     "core.messages": ["to_messages"],
     "core.tasks": ["Task", "Taskset", "Verdict"],
     "core.tools": ["tool"],
+    "rollouts.async_env": ["make_async"],
     "rollouts.auditing": ["audit"],
+    "rollouts.collecting": ["collect"],
     "rollouts.conformance": ["check_env"],
     "rollouts.evaluation": ["evaluate"],
+    "rollouts.vector.env": ["make_vec"],
+    "traces.folder": ["read_traces"],
+    "traces.format": ["Trace"],
 }
 
 if not TYPE_CHECKING:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from orchard_gym.core.background import resolve
+from orchard_gym.core.calls import FINISH as FINISH
 from orchard_gym.core.errors import Fault, InputError, describe
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 
@@ -35,13 +36,6 @@ class ReplayedAction(ModelAction):
     info: Info
 
 
-class _Finish(str):
-    pass
-
-
-FINISH = _Finish()  # an agent's way to ask for `og.finish`
-
-
 def _own_containers(value: Any) -> Any:
     if isinstance(value, dict):
         fresh = copy.copy(value)
@@ -66,7 +60,7 @@ def start_agent(agent: Agent, env: AnyEnv) -> Agent:
     """One episode's agent."""
     fresh = copy_agent(agent)
     if hasattr(fresh, "start"):
-        fresh.start(env)
+        resolve(fresh.start(env))
     return fresh
 
 

@@ -71,8 +71,8 @@ def _scratch() -> str:
     return str(storage.scratch().parent)
 
 
-def _extra(name: str, purpose: str) -> str:
-    if importlib.util.find_spec(name):
+def _extra(name: str, purpose: str, module: str | None = None) -> str:
+    if importlib.util.find_spec(module or name):
         return "installed"
     raise Fault(f"Only for {purpose}. Run `pip install 'orchard-gym[{name}]'`.")
 
@@ -88,6 +88,9 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "miniwob": lambda: _extra("miniwob", "the miniwob taskset"),
     "django": lambda: _extra("django", "the django-admin taskset"),
     "tokenizers": lambda: _extra("tokenizers", "exact counts in TokenLimit"),
+    "ray": lambda: _extra("ray", "rollouts on a Ray cluster"),
+    "sb3": lambda: _extra("sb3", "PPO with Stable-Baselines3", "sb3_contrib"),
+    "trl": lambda: _extra("trl", "GRPO with TRL"),
 }
 
 

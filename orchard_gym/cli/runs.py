@@ -38,6 +38,9 @@ def evaluate(
     repeats: Annotated[int, typer.Option(help="Episodes for each task.")] = 1,
     seed: options.Seed = 0,
     concurrency: options.Concurrency = 1,
+    backend: Annotated[
+        str | None, typer.Option(help="threads, or ray for the cluster that RAY_ADDRESS names.")
+    ] = None,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run every Nth task, from task I (0 to N-1).")
     ] = None,
@@ -70,8 +73,9 @@ def evaluate(
 ) -> None:
     """Run an agent over a taskset's test split, and report how it did."""
     kwargs = options.env_kwargs(env_arg, taskset=taskset, split=split, runtime=runtime)
-    if noise and "noise" in kwargs:
-        raise InputError("--noise cannot go with an env's own argument of that name.")
+    for name, value in {"noise": noise, "backend": backend}.items():
+        if value and name in kwargs:
+            raise InputError(f"--{name} cannot go with an env's own argument of that name.")
     summary = evaluation.evaluate(
         env,
         agent,
@@ -81,6 +85,7 @@ def evaluate(
         repeats=repeats,
         seed=seed,
         concurrency=concurrency,
+        backend=evaluation.BackendFlag(backend) if backend else kwargs.pop("backend", evaluation.THREADS),
         shard=shard,
         retry_faults=retry_faults,
         roles=_roles(role, base_url) if role else kwargs.pop("roles", None),

@@ -7,10 +7,11 @@ import math
 import os
 import threading
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from orchard_gym.core.interrupting import OutOfTime
+from orchard_gym.core.stopping import result_of
 
 # By process id, since a forked child has no threads, and by the loop that waits for this one: an
 # async tool that steps another env would otherwise wait for itself.
@@ -26,7 +27,20 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
             loop.run_forever()
 
 
+@contextlib.contextmanager
+def running_on(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """`resolve` on this thread uses a loop of the caller's, which runs on another."""
+    _this_thread.chosen = loop
+    try:
+        yield
+    finally:
+        _this_thread.chosen = None
+
+
 def _loop() -> asyncio.AbstractEventLoop:
+    chosen: asyncio.AbstractEventLoop | None = getattr(_this_thread, "chosen", None)
+    if chosen:
+        return chosen
     key = os.getpid(), getattr(_this_thread, "loop", None)
     if key not in _loops:
         loop = asyncio.new_event_loop()
@@ -56,6 +70,6 @@ def resolve(value: Any, deadline: float = math.inf) -> Any:
                 raise
         return OutOfTime
 
-    if (result := asyncio.run_coroutine_threadsafe(wait(value), _loop()).result()) is OutOfTime:
+    if (result := result_of(asyncio.run_coroutine_threadsafe(wait(value), _loop()))) is OutOfTime:
         raise OutOfTime
     return result

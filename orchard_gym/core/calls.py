@@ -51,3 +51,14 @@ def _from_numpy(value: Any) -> Any:
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=_from_numpy)
+
+
+class _Finish(str):
+    def __reduce__(self) -> str:
+        return "FINISH"
+
+    def __repr__(self) -> str:
+        return "og.FINISH"
+
+
+FINISH: str = _Finish()  # asks for `og.finish`, as an agent's action or one in a vector env's batch

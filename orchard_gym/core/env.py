@@ -16,7 +16,7 @@ from orchard_gym.core import messages as texts
 from orchard_gym.core import seam, terminal
 from orchard_gym.core.acting import MAX_ACTION, Acting
 from orchard_gym.core.background import resolve
-from orchard_gym.core.calls import Call
+from orchard_gym.core.calls import FINISH, Call
 from orchard_gym.core.capabilities import Talk, Trouble
 from orchard_gym.core.episode import Episode, fault_info, final_info, final_reward
 from orchard_gym.core.errors import EpisodeFailed, Fault, InputError, describe
@@ -170,6 +170,10 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         """Whether it leaves the world as it is, and takes no time to speak of."""
         return (tool := self._tools().get(call.name)) is not None and tool.read_only
 
+    def _never_waits(self) -> bool:
+        """Whether it only computes, and on any thread, so that a thread of its own would only slow it."""
+        return False
+
     def _trouble(self) -> Trouble:
         return ServiceTrouble(self)
 
@@ -224,6 +228,8 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
                 f"An action is a string, not {type(action).__name__}. Write a call with og.call(...), "
                 "or pass an assistant message as JSON."
             )
+        if action is FINISH:
+            raise InputError("og.FINISH is for agents and vector envs. End a single env with og.finish(env).")
         hooks = seam.active_hooks(self)
         if hooks.wrappers and hooks.mark is not episode.mark:
             hooks.check_started(episode.mark)

@@ -41,9 +41,13 @@ def _is_recorder(wrapper: AnyEnv) -> bool:
     return any(_origin(kind) in _RECORDERS for kind in type(wrapper).__mro__)
 
 
-def _is_copyable(wrapper: AnyEnv) -> bool:
+def holds_only_state(wrapper: AnyEnv) -> bool:
     package, name = _origin(type(wrapper))
-    return (package == "gymnasium" and name in _STATE_ONLY) or getattr(type(wrapper), "forkable", False)
+    return package == "gymnasium" and name in _STATE_ONLY
+
+
+def _is_copyable(wrapper: AnyEnv) -> bool:
+    return holds_only_state(wrapper) or getattr(type(wrapper), "forkable", False)
 
 
 def fork(env: AnyEnv) -> AnyEnv:

@@ -8,7 +8,7 @@ from orchard_gym.core import seam
 from orchard_gym.core.calls import call
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.seam import AnyEnv, StepResult
+from orchard_gym.core.seam import AnyEnv, Front, StepResult
 from orchard_gym.core.tasks import TaskView
 
 
@@ -23,33 +23,43 @@ def base_of(env: AnyEnv) -> ToolEnv:
     if team_of(env):
         raise InputError("A team has no single agent's side. Pass team.view(agent).")
     if not isinstance(base, ToolEnv):
-        raise InputError(f"Expected a single env built on og.ToolEnv, not {type(base).__name__}.")
+        if isinstance(base, Front):
+            raise InputError(
+                "An async env has its own finish() and fork(), and gets wrappers when it is made."
+            )
+        hint = " Ask each of its envs, as in envs.apply(og.get_tools)." * hasattr(base, "apply")
+        raise InputError(f"Expected a single env built on og.ToolEnv, not {type(base).__name__}.{hint}")
     return base
 
 
-def get_system_prompt(env: AnyEnv) -> str:
+def _behind(env: AnyEnv | Front) -> AnyEnv:
+    return env._env if isinstance(env, Front) else env
+
+
+def get_system_prompt(env: AnyEnv | Front) -> str:
     """The domain's rules, fixed from `reset` to the episode's end."""
-    prompt = base_of(env).system_prompt
+    prompt = base_of(env := _behind(env)).system_prompt
     for wrapper in seam.hooks_of(env).wrappers:
         prompt = wrapper._on_system_prompt(prompt)
     return prompt
 
 
-def get_tools(env: AnyEnv) -> list[Any]:
+def get_tools(env: AnyEnv | Front) -> list[Any]:
     """The tools' schemas in OpenAI's format, fixed from `reset` to the episode's end."""
-    schemas = base_of(env)._schemas()
+    schemas = base_of(env := _behind(env))._schemas()
     for wrapper in seam.hooks_of(env).wrappers:
         schemas = wrapper._on_tools(schemas)
     return schemas
 
 
-def get_tasks(env: AnyEnv) -> TaskView:
+def get_tasks(env: AnyEnv | Front) -> TaskView:
     """The tasks that `reset` draws from, as a lazy sequence. Works before `reset`."""
-    return base_of(team._table if (team := team_of(env)) else env)._tasks()
+    return base_of(team._table if (team := team_of(env)) else _behind(env))._tasks()
 
 
-def oracle_action(env: AnyEnv) -> str:
+def oracle_action(env: AnyEnv | Front) -> str:
     """The reference solution's next action. Asking changes nothing; stepping it moves on."""
+    env = _behind(env)
     try:
         action = base_of(env)._oracle_action()
     except gym.error.ResetNeeded:

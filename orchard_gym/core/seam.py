@@ -39,6 +39,12 @@ class Limit:
     score: bool = False
 
 
+class Front:
+    """No env, but it stands before one, which the `og.get_` functions then ask."""
+
+    _env: AnyEnv
+
+
 class Stream(random.Random):
     """Ten times as fast as NumPy's for single draws."""
 

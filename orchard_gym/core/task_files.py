@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import difflib
 import functools
-import importlib
 import json
 import os
 import re
@@ -17,6 +16,7 @@ import pydantic
 
 from orchard_gym.core.errors import InputError, describe
 from orchard_gym.core.json_calls import unique_keys
+from orchard_gym.core.loading import import_extra
 from orchard_gym.core.storage import is_offline
 from orchard_gym.core.tasks import SPLITS, Task, Taskset
 from orchard_gym.core.tools import explain
@@ -150,13 +150,6 @@ def _json_values(file: Path) -> Iterator[tuple[str, Any]]:
             yield f"line {line}", value
 
 
-def _import_for_datasets(module: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise InputError(f"{purpose} needs an extra: pip install 'orchard-gym[datasets]'") from None
-
-
 def _without_padding(value: Any) -> Any:
     """Arrow gives every object in a column the keys of all the others, with nulls."""
     if isinstance(value, dict):
@@ -165,7 +158,7 @@ def _without_padding(value: Any) -> Any:
 
 
 def _parquet_values(file: Path) -> Iterator[tuple[str, Any]]:
-    parquet = _import_for_datasets("pyarrow.parquet", f"Reading {file}")
+    parquet = import_extra("pyarrow.parquet", "datasets", f"Reading {file}")
     try:
         values = parquet.read_table(file).to_pylist()
     except ValueError as error:
@@ -194,7 +187,7 @@ def _hub_splits(datasets: Any, source: str) -> Any:
 
 
 def _hub_rows(source: str) -> Iterator[Row]:
-    datasets = _import_for_datasets("datasets", f"Reading {source}")
+    datasets = import_extra("datasets", "datasets", f"Reading {source}")
     if is_offline():
         datasets.config.HF_HUB_OFFLINE = True  # `local_files_only` would still ask the hub
     splits = _hub_splits(datasets, source)

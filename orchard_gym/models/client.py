@@ -1,5 +1,6 @@
 """Chat completions from any OpenAI-compatible endpoint, with failures sorted by cause."""
 
+import functools
 import os
 import re
 import time
@@ -62,6 +63,13 @@ class ModelClient:
         base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         if base_url and not base_url.startswith(("http://", "https://")):
             raise InputError("The base URL must start with http:// or https://.")
+        self._made_with: dict[str, Any] = {
+            "base_url": base_url,
+            "api_key_env": api_key_env,
+            "retries": retries,
+            "timeout": timeout,
+            "request": request,
+        }
         self._key = os.environ.get(api_key_env, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):  # the HTTP library's error would quote it
             raise InputError(f"{api_key_env} holds characters that no key has.")
@@ -79,6 +87,10 @@ class ModelClient:
 
     def __deepcopy__(self, memo: object) -> "ModelClient":
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the key, which another process reads from its own variables."""
+        return functools.partial(ModelClient, **self._made_with), (self._model,)
 
     def complete(self, messages: list[Any], tools: list[Any]) -> Completion:
         # The SDK retries on status codes. Some gateways answer 200 with an error or with nothing.

@@ -24,11 +24,15 @@ def parts(team: str, options: Mapping[str, Any]) -> tuple[str, dict[str, Any], t
     return env_id, {key: value for key, value in options.items() if key not in own}, kind, own
 
 
-def _table(team: str, wrappers: Wrappers, options: Mapping[str, Any]) -> Table:
+def check_wrappers(wrappers: object) -> None:
     if not isinstance(wrappers, Sequence) or not all(map(callable, wrappers)):
         raise InputError(
             "wrappers must be a list of functions from an env to an env, such as wrapper classes."
         )
+
+
+def _table(team: str, wrappers: Wrappers, options: Mapping[str, Any]) -> Table:
+    check_wrappers(wrappers)
     env_id, env_options, kind, own = parts(team, options)
     env = gym.make(env_id, **env_options).unwrapped
     for wrap in wrappers:

@@ -19,6 +19,7 @@ from orchard_gym.core.loading import load_object, name_of
 from orchard_gym.core.seam import AnyEnv, wrappers_of
 from orchard_gym.core.team_ids import TEAMS
 from orchard_gym.multiagent import making
+from orchard_gym.multiagent.making import Wrappers as Wrappers
 from orchard_gym.multiagent.seat import Seat
 from orchard_gym.multiagent.table import Table
 from orchard_gym.traces.format import NOT_STORED, storable
@@ -49,11 +50,22 @@ class EnvRecipe:
         kwargs = recipe.kwargs | kwargs
         if "split" not in kwargs and _takes_split(recipe.entry):
             kwargs["split"] = default_split
-        recipe = replace(recipe, kwargs=kwargs)
-        if recipe._taskset_is_a_path():  # a trace is replayed from any folder
-            path = os.path.abspath(os.path.expanduser(kwargs["taskset"]))
-            return replace(recipe, kwargs=kwargs | {"taskset": path})
-        return recipe
+        return replace(recipe, kwargs=kwargs)._for_any_folder()
+
+    def with_wrappers(self, wrappers: Wrappers) -> "EnvRecipe":
+        making.check_wrappers(wrappers)
+        if not wrappers:
+            return self
+        inner = self.make()
+        with contextlib.closing(_wrapped(inner, wrappers)) as env:
+            added = list(wrappers_of(env))[len(list(wrappers_of(inner))) :]
+            return replace(self, wrappers=[*self.wrappers, *map(_layer_of, added)])
+
+    def _for_any_folder(self) -> "EnvRecipe":
+        if not self._taskset_is_a_path():
+            return self
+        path = os.path.abspath(os.path.expanduser(self.kwargs["taskset"]))
+        return replace(self, kwargs=self.kwargs | {"taskset": path})
 
     def _taskset_is_a_path(self) -> bool:
         taskset = self.kwargs.get("taskset")
@@ -80,12 +92,7 @@ class EnvRecipe:
                 )
             is_seated |= isinstance(wrapper, Seat)
             if not isinstance(wrapper, (*_ADDED_BY_MAKE, Seat)):  # a team is played and traced whole
-                if not hasattr(wrapper, "_saved_kwargs"):
-                    raise InputError(
-                        f"The wrapper {type(wrapper).__name__} cannot be made again: it needs to record its "
-                        "arguments with gymnasium.utils.RecordConstructorArgs."
-                    )
-                wrappers.append((type(wrapper), wrapper._saved_kwargs))
+                wrappers.append(_layer_of(wrapper))
         args, kwargs = base._made_with
         # Only our own ids are sure to be registered in another process.
         entry = base.spec.id if base.spec and base.spec.namespace == "Orchard" else type(base)
@@ -141,6 +148,39 @@ class EnvRecipe:
         for kind, kwargs in self.wrappers:
             env = kind(env, **kwargs)
         return env
+
+
+@dataclass(frozen=True)
+class Maker:
+    """Makes envs as `gym.make` does, in wrappers that need not be stored."""
+
+    recipe: EnvRecipe
+    wrappers: Wrappers
+
+    def __call__(self) -> AnyEnv:
+        return _wrapped(self.recipe.make(), self.wrappers)
+
+
+def maker_for(env: object, wrappers: Wrappers, kwargs: dict[str, Any]) -> Maker:
+    making.check_wrappers(wrappers)
+    return Maker(EnvRecipe(_entry(env), kwargs)._for_any_folder(), list(wrappers))
+
+
+def _wrapped(env: AnyEnv, wrappers: Wrappers) -> AnyEnv:
+    for wrap in wrappers:
+        env = wrap(env)
+        if not isinstance(env, gym.Env):
+            raise InputError(f"The wrapper {name_of(wrap)} returned {type(env).__name__}, not an env.")
+    return env
+
+
+def _layer_of(wrapper: AnyEnv) -> tuple[type, dict[str, Any]]:
+    if not hasattr(wrapper, "_saved_kwargs"):
+        raise InputError(
+            f"The wrapper {type(wrapper).__name__} cannot be made again: it needs to record its "
+            "arguments with gymnasium.utils.RecordConstructorArgs."
+        )
+    return type(wrapper), wrapper._saved_kwargs
 
 
 def _entry(env: object) -> str | type:

@@ -15,11 +15,17 @@ from orchard_gym.core.functions import base_of, finish, get_system_prompt, get_t
 from orchard_gym.core.loading import name_of
 from orchard_gym.core.messages import encode_png
 from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.core.stopping import away, check_not_stopped
+from orchard_gym.core.tasks import Taskset
 from orchard_gym.multiagent.table import table_of
 from orchard_gym.multiagent.view import View
-from orchard_gym.rollouts.workers import check_not_stopped
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Seen, Step, Trace, as_stored, storable
+
+
+def check_seed(seed: object) -> None:
+    if type(seed) is not int:
+        raise InputError(f"seed must be a whole number, not {seed!r}.")
 
 
 def episode_seed(run_seed: int, task_id: str, repeat: int) -> int:
@@ -56,18 +62,7 @@ class Recorder:
         start: Info | None = None,
     ) -> Trace:
         """A whole episode. A fault is recorded, not raised. `start` is a replay's recorded first info."""
-        taskset = base_of(env)._taskset
-        task = taskset.get(task_id)
-        trace = Trace(
-            env=self.env,
-            taskset=taskset.name,
-            task_id=task_id,
-            task_digest=task.digest,
-            tags=list(task.tags),
-            seed=seed,
-            repeat=repeat,
-            agent=self.agent,
-        )
+        trace = self.unplayed(base_of(env)._taskset, task_id, seed, repeat)
         started = time.perf_counter()
         try:
             self._fill(trace, env, agent, start)
@@ -77,6 +72,19 @@ class Recorder:
             trace.reward = 0.0
         trace.seconds = round(time.perf_counter() - started, 4)
         return trace
+
+    def unplayed(self, taskset: Taskset, task_id: str, seed: int, repeat: int) -> Trace:
+        task = taskset.get(task_id)
+        return Trace(
+            env=self.env,
+            taskset=taskset.name,
+            task_id=task_id,
+            task_digest=task.digest,
+            tags=list(task.tags),
+            seed=seed,
+            repeat=repeat,
+            agent=self.agent,
+        )
 
     def step(self, env: AnyEnv, action: str, agent_seconds: float = 0.0) -> tuple[Step, Observation, Info]:
         check_not_stopped()
@@ -106,10 +114,12 @@ class Recorder:
                 for role, view in views.items()
             }
         trace.start = Seen(**self._seen(obs, info))
-        agent = ask(start_agent, agent, env)
+        with away():
+            agent = ask(start_agent, agent, env)
         while not trace.steps or not (trace.steps[-1].terminated or trace.steps[-1].truncated):
             started = time.perf_counter()
-            action = ask(agent, obs, info)
+            with away():
+                action = ask(agent, obs, info)
             if not isinstance(action, str):
                 raise InputError(f"The agent returned {type(action).__name__}, but an action is a string.")
             role = table.turn if table else None

@@ -8,21 +8,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from orchard_gym.agents.choose import choose_agent
 from orchard_gym.agents.protocol import Agent
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import get_tasks
-from orchard_gym.core.seam import AnyEnv
 from orchard_gym.core.tasks import Taskset, TaskView
-from orchard_gym.multiagent.policies import RULES
-from orchard_gym.rollouts.casting import cast_for
+from orchard_gym.rollouts.casting import choose_players
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
-from orchard_gym.rollouts.episodes import Recorder, describe_agent, episode_seed
+from orchard_gym.rollouts.episodes import check_seed, episode_seed
 from orchard_gym.rollouts.metrics import Score, compare, summarize
-from orchard_gym.rollouts.workers import check_count, run_jobs
+from orchard_gym.rollouts.playing import Job, Player
+from orchard_gym.rollouts.workers import BACKENDS, check_backend, check_count, run_on
 from orchard_gym.traces.folder import CLEAN, RunFolder, image_name
-from orchard_gym.traces.format import Trace
 from orchard_gym.wrappers.presets import layers_for
 
 _MAX_FAULTS_IN_A_ROW = 25
@@ -30,6 +27,13 @@ _MAX_FAULTS_IN_A_ROW = 25
 
 class NoiseFlags(list[str]):
     """`noise` that is surely ours. Any other goes to an env that has its own argument of that name."""
+
+
+class BackendFlag(str):
+    """Likewise for `backend`."""
+
+
+THREADS = BackendFlag("threads")
 
 
 def select_tasks(recipe: EnvRecipe, limit: int | None) -> TaskView:
@@ -48,6 +52,7 @@ def evaluate(
     repeats: int = 1,
     seed: int = 0,
     concurrency: int = 1,
+    backend: str = THREADS,
     shard: str | None = None,
     retry_faults: bool = False,
     noise: str | Sequence[str] | None = None,
@@ -67,6 +72,7 @@ def evaluate(
         repeats: Episodes for each task.
         seed: Fixes every episode's own seed.
         concurrency: Episodes at a time, each on its own thread.
+        backend: `threads`, or `ray` to spread those threads over a Ray cluster.
         shard: `I/N`: run every Nth task, starting from task I (counted from 0).
         retry_faults: On resuming, run the episodes that ended in a fault again.
         noise: Presets or kinds, as for `eval --noise`. Each episode is then played with and without them.
@@ -76,25 +82,18 @@ def evaluate(
     """
     check_count("repeats", repeats)
     check_count("concurrency", concurrency)
-    if type(seed) is not int:
-        raise InputError(f"seed must be a whole number, not {seed!r}.")
+    check_seed(seed)
     recipe = EnvRecipe.of(env, env_kwargs, default_split="test")
     if noise is not None and not isinstance(noise, NoiseFlags) and recipe.has_argument("noise"):
         recipe, noise = replace(recipe, kwargs=recipe.kwargs | {"noise": noise}), None
-    if roles is not None and not recipe.is_team:
-        if not recipe.has_argument("roles"):
-            raise InputError("roles are for a team, and this env is none.")
-        recipe = replace(recipe, kwargs=recipe.kwargs | {"roles": roles})
-    by_rules = recipe.is_team and isinstance(agent, str) and agent == RULES
-    roles = {**(roles or {}), "**": RULES} if by_rules else roles
-    policy = choose_agent(
-        "noop" if by_rules else agent, model=model, base_url=base_url, model_args=model_args or {}
-    )
+    if roles is not None and not recipe.is_team and recipe.has_argument("roles"):
+        recipe, roles = replace(recipe, kwargs=recipe.kwargs | {"roles": roles}), None
+    if not isinstance(backend, BackendFlag) and _is_the_envs_backend(recipe, backend):
+        recipe, backend = replace(recipe, kwargs=recipe.kwargs | {"backend": backend}), THREADS
+    check_backend(backend)
+    policy, about_agent = choose_players(env, recipe, agent, roles, model, base_url, model_args or {})
     tasks = select_tasks(recipe, limit)
     task_ids = _take_shard(tasks.ids, shard)
-    about_agent = describe_agent(agent, model, model_args or {})
-    if recipe.is_team:
-        policy, about_agent["roles"] = cast_for(env, recipe, policy, roles)
     # What fixes the results. The connection to a model and the concurrency may change between attempts.
     settings = {
         "agent": about_agent,
@@ -117,7 +116,7 @@ def evaluate(
             folder = RunFolder(Path(out or "", name), {"env": run.recipe.to_json(), **settings})
             run.resume(stack.enter_context(contextlib.closing(folder)), retry_faults)
         episodes = [(task, repeat) for repeat in range(repeats) for task in task_ids]
-        summaries = [run.play(episodes, policy, about_agent, seed, concurrency) for run in runs]
+        summaries = [run.play(episodes, policy, about_agent, seed, concurrency, backend) for run in runs]
         if noise is not None:
             summaries[0]["noise"] = compare(summaries[1], summaries[0], runs[0].scores.values())
         for run, summary in zip(runs, summaries, strict=True):
@@ -152,19 +151,17 @@ class _Run:
         about_agent: dict[str, Any],
         seed: int,
         concurrency: int,
+        backend: str,
     ) -> dict[str, Any]:
         folder, scores = self.folder, self.scores
-        jobs = [episode for episode in episodes if episode not in scores]
-        recorder = Recorder(self.recipe.to_json(), about_agent, folder.add_image if folder else image_name)
-
-        def play(env: AnyEnv, job: tuple[str, int]) -> Trace:
-            return recorder.play(env, agent, job[0], episode_seed(seed, *job), job[1])
-
+        left = [episode for episode in episodes if episode not in scores]
+        jobs = (Job(task, episode_seed(seed, task, repeat), repeat) for task, repeat in left)
+        player = Player(self.recipe, agent, about_agent, folder.add_image if folder else image_name)
         resumed = f" ({len(scores)} already done)" if scores else ""
         faults_in_a_row = 0
         with (
-            progress.activity(f"Running {len(jobs)} {self.label}episodes{resumed}", total=len(jobs)) as bar,
-            contextlib.closing(run_jobs(self.recipe.make, play, jobs, concurrency)) as traces,
+            progress.activity(f"Running {len(left)} {self.label}episodes{resumed}", total=len(left)) as bar,
+            contextlib.closing(run_on(player.pool(backend, concurrency), jobs, concurrency)) as traces,
         ):
             for trace in traces:
                 if folder:
@@ -179,6 +176,16 @@ class _Run:
                         code=trace.fault,
                     )
         return summarize([score for _, score in sorted(scores.items())])
+
+
+def _is_the_envs_backend(recipe: EnvRecipe, backend: object) -> bool:
+    if recipe.has_argument("backend"):
+        return True
+    if backend not in BACKENDS:  # it may take the argument without naming it
+        with contextlib.suppress(InputError):
+            replace(recipe, kwargs=recipe.kwargs | {"backend": backend}).make().close()
+            return True
+    return False
 
 
 def _take_shard(task_ids: Sequence[str], shard: str | None) -> Sequence[str]:

@@ -1,33 +1,133 @@
-"""Run jobs on threads that each keep one env."""
+"""Run jobs on workers that each keep one env."""
 
-import contextlib
+import asyncio
+import itertools
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterable
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from concurrent.futures import Future, wait
+from typing import Any, Protocol, TypeVar
 
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.seam import AnyEnv
+from orchard_gym.core.stopping import Stopped
+from orchard_gym.rollouts.env_thread import EnvThread
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
-_DONE = object()
-_stop = threading.local()
+BACKENDS = ("threads", "ray")
+WORKER_LOST = "worker_lost"  # a fault's code
 
-
-class Stopped(BaseException):
-    """Unwinds a worker whose result nobody waits for any more."""
-
-
-def check_not_stopped() -> None:
-    if (event := getattr(_stop, "event", None)) and event.is_set():
-        raise Stopped
+_SECONDS_AFTER_CTRL_C = 2
 
 
 def check_count(name: str, value: object) -> None:
     if type(value) is not int or value < 1:
         raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
+
+
+def check_backend(backend: object) -> None:
+    if backend not in BACKENDS:
+        raise InputError(f"backend must be threads or ray, not {backend!r}.")
+
+
+class Pool(Protocol):
+    def submit(self, job: Any) -> Future[Any]:
+        """Starts at once: the caller bounds how many run."""
+
+    def close(self) -> list[Future[None]]:
+        """Stop the running jobs. The futures are done once every env is closed."""
+
+
+class ThreadPool:
+    def __init__(self, make_env: Callable[[], AnyEnv], work: Callable[[AnyEnv, Any], Any]) -> None:
+        self._make_env, self._work = make_env, work
+        self._threads: list[EnvThread] = []
+        self._idle: list[EnvThread] = []
+        self._lock, self._is_closed = threading.RLock(), False
+
+    def submit(self, job: Any) -> Future[Any]:
+        with self._lock:
+            if self._is_closed:
+                raise Stopped
+            if not self._idle:
+                self._threads.append(EnvThread(self._make_env))
+                self._idle.append(self._threads[-1])
+            thread = self._idle.pop()
+            future = thread.submit(self._work, job)
+        future.add_done_callback(lambda _: self._idle.append(thread))
+        return future
+
+    def close(self) -> list[Future[None]]:
+        with self._lock:
+            self._is_closed = True
+        return [thread.close() for thread in self._threads]
+
+
+def outcomes(pool: Pool, jobs: Iterable[Any], concurrency: int) -> Generator[Any]:
+    """Each as it is ready. A job is drawn when an outcome is taken, so neither piles up."""
+    done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+    feed = _Feed(pool, jobs, concurrency, done.put)
+    while feed.running:
+        yield feed.take(done.get())
+    feed.raise_any_error()
+
+
+async def awaited_outcomes(pool: Pool, jobs: Iterable[Any], concurrency: int) -> AsyncGenerator[Any]:
+    done: asyncio.Queue[Future[Any]] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+
+    def tell(future: Future[Any]) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(done.put_nowait, future)
+
+    feed = _Feed(pool, jobs, concurrency, tell)
+    while feed.running:
+        yield feed.take(await done.get())
+    feed.raise_any_error()
+
+
+class _Feed:
+    """Keeps a pool busy. If the jobs' iterator raises, those that have started still end."""
+
+    def __init__(
+        self, pool: Pool, jobs: Iterable[Any], concurrency: int, tell: Callable[[Future[Any]], None]
+    ) -> None:
+        self._pool, self._jobs, self._tell = pool, iter(jobs), tell
+        self._error: Exception | None = None
+        self.running = 0
+        self._start(concurrency)
+        self.raise_any_error()
+
+    def take(self, future: Future[Any]) -> Any:
+        outcome = future.result()
+        self.running -= 1
+        self._start(1)
+        return outcome
+
+    def raise_any_error(self) -> None:
+        if self._error:
+            raise self._error
+
+    def _start(self, count: int) -> None:
+        try:
+            for job in itertools.islice(self._jobs, 0 if self._error else count):
+                self._pool.submit(job).add_done_callback(self._tell)
+                self.running += 1
+        except Exception as error:
+            self._error = error
+
+
+def run_on(pool: Pool, jobs: Iterable[Any], concurrency: int) -> Generator[Any]:
+    """Yield each outcome as it is ready. An error, or closing the generator, stops all workers."""
+    check_count("concurrency", concurrency)
+    patience = _SECONDS_AFTER_CTRL_C
+    try:
+        yield from outcomes(pool, jobs, concurrency)
+        patience = 60
+    finally:
+        wait(pool.close(), patience)
 
 
 def run_jobs(
@@ -36,44 +136,4 @@ def run_jobs(
     jobs: Iterable[Job],
     concurrency: int,
 ) -> Generator[Outcome]:
-    """Yield each outcome as it is ready. An error, or closing the generator, stops all workers."""
-    check_count("concurrency", concurrency)
-    waiting, lock, stop = iter(jobs), threading.Lock(), threading.Event()
-    outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def next_job() -> Any:
-        with lock:
-            return _DONE if stop.is_set() else next(waiting, _DONE)
-
-    def worker() -> None:
-        _stop.event = stop
-        try:
-            with contextlib.ExitStack() as stack:
-                env = None
-                while (job := next_job()) is not _DONE:
-                    env = stack.enter_context(make_env()) if env is None else env
-                    outcomes.put(work(env, job))
-        except BaseException as error:
-            outcomes.put(error)
-        outcomes.put(_DONE)
-
-    # Daemons, so that Ctrl-C does not wait for a long command or a slow model.
-    threads = [
-        threading.Thread(target=worker, name="orchard-worker", daemon=True) for _ in range(concurrency)
-    ]
-    for thread in threads:
-        thread.start()
-    running = concurrency
-    try:
-        while running:
-            outcome = outcomes.get()
-            if isinstance(outcome, BaseException):
-                raise outcome
-            if outcome is _DONE:
-                running -= 1
-            else:
-                yield outcome
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join(2 / concurrency)
+    return run_on(ThreadPool(make_env, work), jobs, concurrency)

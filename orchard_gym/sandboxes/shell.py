@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn, Protocol
 
 from orchard_gym.core.errors import Fault
+from orchard_gym.core.stopping import check_not_stopped
 from orchard_gym.sandboxes.protocol import (
     DEFAULT_MAX_OUTPUT,
     DEFAULT_MAX_READ,
@@ -234,6 +235,7 @@ class ShellSandbox(ABC):
         start = time.monotonic()
         next_poll = start + 0.02
         while not {"D", "F"} <= reply.marks.keys():
+            check_not_stopped()
             now = time.monotonic()
             if now >= start + timeout and "D" not in reply.marks:
                 return False

@@ -49,12 +49,19 @@ def _lines(path: Path) -> Iterator[tuple[bytes, Trace]]:
             yield line, parse_trace(line, f"{path}, line {number}")
 
 
-def read_traces(path: Path) -> Iterator[Trace]:
+def read_traces(path: str | os.PathLike[str]) -> Iterator[Trace]:
     """The episodes in a run's folder, or in one file of them."""
+    path = Path(path)
     file = path / EPISODES if path.is_dir() else path
     if not file.is_file():
         raise InputError(f"There are no episodes at {file}.")
-    return (trace for _, trace in _lines(file))
+    return _with_images(file.absolute())
+
+
+def _with_images(file: Path) -> Iterator[Trace]:
+    for _, trace in _lines(file):
+        trace._images = file.parent
+        yield trace
 
 
 class RunFolder:

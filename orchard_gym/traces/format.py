@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ NOT_STORED = "<not stored>"
 _SECRET_NAME = re.compile(
     r"(api|access|private)[_-]?key|secret|password|authorization|(^|[_-])token$", re.IGNORECASE
 )
+_IMAGE_NAME = re.compile(r"images/[0-9a-f]{64}\.png")
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+@")
 
 
@@ -65,6 +67,17 @@ class Trace(_Record):
     reason: str | None = None
     fault: str | None = None
     seconds: float = 0.0
+
+    _images: dict[str, bytes] | Path | None = None  # by name, or the run's folder
+
+    def png(self, name: str) -> bytes:
+        """The image that an observation's `image` names."""
+        if isinstance(self._images, dict) and name in self._images:
+            return self._images[name]
+        # A trace from anywhere must not name any other file.
+        if isinstance(self._images, Path) and _IMAGE_NAME.fullmatch(name) and (self._images / name).is_file():
+            return (self._images / name).read_bytes()
+        raise InputError(f"The image {name!r} of task {self.task_id} is not with its trace.")
 
     def to_line(self) -> bytes:
         content = {name: value for name, value in self if value is not None}

@@ -165,6 +165,9 @@ class ClawEnv(ToolEnv):
         """Let the world go on without the agent. The next step tells it what happened."""
         self._play(self._running.pass_time, seconds)
 
+    def _never_waits(self) -> bool:
+        return type(self) is ClawEnv and not (self._judge or self._own_apps)
+
     def _load_taskset(self, source: str) -> Taskset:
         if _VERSIONS.get(source, source) == "mobile-v1":
             return _mobile()
