@@ -12,7 +12,7 @@ from orchard_gym.core.errors import InputError
 from orchard_gym.core.json_calls import CALL_START, decode_json
 from orchard_gym.core.messages import Message, image_part, to_text, well_formed
 from orchard_gym.core.parsing import parse_action
-from orchard_gym.traces.format import Seen, Step, Trace
+from orchard_gym.traces.format import Seen, Trace
 
 CallForm = Literal["native", "text"]
 
@@ -79,16 +79,23 @@ def chat_of(trace: Trace, *, role: str | None = None, tool_calls: CallForm = "na
     shown = [place for place, seen in enumerate(observations) if role in (None, seen.info.get("role"))]
     turns: list[Turn] = []
     pending: list[Message] = []
-    unanswered: list[str] = []
+    waiting: list[tuple[str, str | None]] = []
     for place, later in zip(shown, [*shown[1:], None], strict=False):
-        pending += _observation(observations[place].messages, unanswered)
-        unanswered = []
+        pending += _observation(observations[place].messages, waiting)
+        waiting = []
         if place == len(trace.steps) or (step := trace.steps[place]).action is None:
             continue
-        messages = None if later is None else observations[later].messages
-        reply, is_malformed = _reply(step, place, _results(messages), names, tool_calls)
+        messages = [] if later is None else observations[later].messages
+        results = [message for message in messages if message["role"] == "tool"]
+        calls = _calls_in(step.action, results, names)
+        reply = _reply(step.action, calls, names, tool_calls)
+        for number, (entry, each) in enumerate(zip(reply.get("tool_calls", ()), calls, strict=False)):
+            entry["id"] = well_formed(each.id or f"call_{place}_{number}")
+            waiting.append((entry["id"], each.id or (results[number]["tool_call_id"] if results else None)))
+        is_malformed = any(each.problem or each.name not in names for each in calls)
+        is_malformed |= bool(step.info.get("format_error"))
         turns.append(Turn(place, pending, observations[place].image, reply, is_malformed))
-        pending, unanswered = [], [entry["id"] for entry in reply.get("tool_calls", ())]
+        pending = []
     return Chat({"role": "system", "content": well_formed(prompt)}, tools, turns, pending)
 
 
@@ -106,65 +113,62 @@ def assistant_message(action: str) -> Message | None:
         value = decode_json(action) if action.lstrip().startswith("{") else None
     except ValueError:
         return None
-    is_message = isinstance(value, dict) and (value.get("role") == "assistant" or "tool_calls" in value)
-    return value if is_message else None
+    if not isinstance(value, dict) or not (value.get("role") == "assistant" or "tool_calls" in value):
+        return None
+    parts = content if isinstance(content := value.get("content"), list) else []
+    # Another API's message has its calls among the parts.
+    return value if all(isinstance(part, dict) and "text" in part for part in parts) else None
 
 
-def _results(messages: list[Message] | None) -> list[Message] | None:
-    return None if messages is None else [message for message in messages if message["role"] == "tool"]
+def _observation(messages: list[Message], waiting: list[tuple[str, str | None]]) -> list[Message]:
+    """APIs want an answer to each native call, and refuse one to anything else.
 
-
-def _observation(messages: list[Message], call_ids: list[str]) -> list[Message]:
-    """APIs want an answer to each native call, and refuse one to anything else."""
-    places = [place for place, message in enumerate(messages) if message["role"] == "tool"][: len(call_ids)]
-    contents = [messages[place]["content"] for place in places] + ["Not run."] * len(call_ids)
-    chat = [
-        {"role": "tool", "tool_call_id": id, "content": content}
-        for id, content in zip(call_ids, contents, strict=False)
-    ]
-    rest = [message for place, message in enumerate(messages) if place not in places]
+    `waiting` holds each call's id in the chat, and the id that its result has in the trace.
+    """
+    chat, rest = [], list(messages)
+    for id, stored_id in waiting:
+        result = next((each for each in rest if stored_id and each.get("tool_call_id") == stored_id), None)
+        if result:
+            rest.remove(result)
+        chat.append(
+            {"role": "tool", "tool_call_id": id, "content": result["content"] if result else "Not run."}
+        )
     return chat + ([{"role": "user", "content": to_text(rest)}] if rest else [])
 
 
-def _reply(
-    step: Step, place: int, results: list[Message] | None, names: Container[str], form: CallForm
-) -> tuple[Message, bool]:
-    """The assistant's message, and whether it is malformed."""
-    action = step.action or ""
+def _calls_in(action: str, results: list[Message], names: Container[str]) -> list[Call]:
+    """None where the env has its own way to read actions, and its results cannot be matched to them."""
+    calls = parse_action(action, names).calls
+    is_as_run = [each["name"] for each in results] == [well_formed(each.name[:100]) for each in calls]
+    return calls if is_as_run or not results or all(each.id for each in calls) else []
+
+
+def _reply(action: str, calls: list[Call], names: Container[str], form: CallForm) -> Message:
+    """The assistant's message. Its calls have no ids yet."""
     native = assistant_message(action) or {}
     text = _text_in(native.get("content")) if native else action
-    reply = {"role": "assistant", "content": well_formed(text)}
+    reply: Message = {"role": "assistant", "content": well_formed(text)}
     reply |= {key: well_formed(native[key]) for key in _THINKING_KEYS if isinstance(native.get(key), str)}
-    calls = parse_action(action, names).calls
-    if results and [result["name"] for result in results] != [well_formed(each.name[:100]) for each in calls]:
-        calls = []  # the env has its own way to read actions
-    is_malformed = bool(step.info.get("format_error")) or any(
-        each.problem or each.name not in names for each in calls
-    )
-    if not calls:
-        return reply, is_malformed
-    if any(each.problem or not _FUNCTION_NAME.fullmatch(each.name) for each in calls):
-        # It has no native form that a server or a chat template would take.
-        written = json.dumps(native["tool_calls"]) if native.get("tool_calls") else ""
-        return reply | {"content": _lines(text, written)}, True
-    prose = text if native.get("tool_calls") else _prose_in(text, calls, names)
-    if prose is None or (form == "text" and not native.get("tool_calls") and "<tool_call>" in text):
-        return reply, is_malformed
+    is_listed = bool(native.get("tool_calls"))
+    if not calls or any(each.problem or not _FUNCTION_NAME.fullmatch(each.name) for each in calls):
+        # No server or chat template would take these as calls.
+        return reply | {"content": _lines(text, json.dumps(native["tool_calls"]) if is_listed else "")}
+    prose = text if is_listed else _prose_in(text, calls, names)
+    if prose is None or (form == "text" and not is_listed and _is_tagged(text)):
+        return reply
     if form == "text":
         tags = (f"<tool_call>{call(each.name, **each.arguments)}</tool_call>" for each in calls)
-        return reply | {"content": _lines(prose, *tags)}, is_malformed
-    entries = [
-        {
-            "id": well_formed(each.id or f"call_{place}_{number}"),
-            "type": "function",
-            "function": {
-                "name": each.name,
-                "arguments": well_formed(json.dumps(each.arguments, ensure_ascii=False)),
-            },
-        }
-        for number, each in enumerate(calls)
+        return reply | {"content": _lines(prose, *tags)}
+    functions = [
+        {"name": each.name, "arguments": well_formed(json.dumps(each.arguments, ensure_ascii=False))}
+        for each in calls
     ]
-    return reply | {"content": well_formed(prose), "tool_calls": entries}, is_malformed
+    entries = [{"id": "", "type": "function", "function": function} for function in functions]
+    return reply | {"content": well_formed(prose), "tool_calls": entries}
+
+
+def _is_tagged(text: str) -> bool:
+    return "<tool_call>" in text and not text.lstrip().startswith(("{", "["))
 
 
 def _text_in(content: Any) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from numbers import Real
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.traces.format import Trace
 from orchard_gym.training.outcomes import listed
 
 _ROUNDING = 1e-7  # covers a difference of two probabilities in single precision
@@ -37,3 +38,21 @@ def rise_segments(values: Iterable[float], threshold: float = 0.05) -> list[tupl
 def check_threshold(threshold: object) -> None:
     if not isinstance(threshold, Real) or not 0 <= float(threshold) < math.inf:
         raise InputError(f"threshold must be a number from 0, not {threshold!r}.")
+
+
+def check_image_count(count: object) -> None:
+    if type(count) is not int or count < 0:
+        raise InputError(f"max_images must be a whole number from 0, not {count!r}.")
+
+
+def check_trace(trace: object) -> None:
+    if not isinstance(trace, Trace):
+        raise InputError(f"Expected an og.Trace, not {type(trace).__name__}. Use og.read_traces(path).")
+
+
+def final_value(trace: Trace) -> float:
+    """The value after the last step, which is the verdict."""
+    check_trace(trace)
+    if trace.fault or not trace.steps:
+        raise InputError(f"The trace of {trace.task_id} has no values: it ended in the fault {trace.fault}.")
+    return float(bool(trace.is_success))

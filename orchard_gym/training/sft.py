@@ -14,7 +14,7 @@ from orchard_gym.rollouts.env_recipe import EnvRecipe
 from orchard_gym.rollouts.workers import check_count
 from orchard_gym.traces.chat import CallForm, Chat, Turn, chat_of, check_call_form, with_image
 from orchard_gym.traces.format import Trace
-from orchard_gym.training.credit import check_threshold, rise_segments
+from orchard_gym.training.credit import check_image_count, check_threshold, check_trace, rise_segments
 from orchard_gym.training.outcomes import listed
 
 Row = dict[str, Any]
@@ -30,7 +30,7 @@ class _Skip(Exception):
 def sft_rows(
     traces: Iterable[Trace],
     *,
-    values: Callable[[Trace], Sequence[float]] | None = None,
+    values: Callable[[Trace], Sequence[float] | None] | None = None,
     threshold: float = 0.05,
     tool_calls: CallForm = "native",
     malformed: Literal["drop", "mask"] = "drop",
@@ -46,8 +46,8 @@ def sft_rows(
     its last trained action.
 
     Args:
-        values: Gives a failure's values: one before each step, and one after the last. Without it,
-            failures are left out.
+        values: Gives a failure's values: one before each step, and one after the last. Without it, or
+            where it gives `None`, a failure is left out.
         threshold: As for `rise_segments`.
         tool_calls: Write calls as the API's `tool_calls`, or as text with the tools in the system prompt.
         malformed: Drop a row with an unreadable action, an unknown tool or a bad argument, or give that
@@ -71,8 +71,8 @@ def sft_rows(
         raise InputError(f"malformed must be drop or mask, not {malformed!r}.")
     if max_tokens is not None:
         check_count("max_tokens", max_tokens)
-    if max_images is not None and (type(max_images) is not int or max_images < 0):
-        raise InputError(f"max_images must be a whole number from 0, or None, not {max_images!r}.")
+    if max_images is not None:
+        check_image_count(max_images)
     builder = _Builder(
         values=values,
         threshold=threshold,
@@ -89,7 +89,7 @@ def sft_rows(
 
 @dataclass(frozen=True, kw_only=True)
 class _Builder:
-    values: Callable[[Trace], Sequence[float]] | None
+    values: Callable[[Trace], Sequence[float] | None] | None
     threshold: float
     tool_calls: CallForm
     drops_malformed: bool
@@ -100,8 +100,7 @@ class _Builder:
     on_skip: Callable[[Trace, str], object]
 
     def rows(self, trace: Trace) -> Iterator[Row]:
-        if not isinstance(trace, Trace):
-            raise InputError(f"Expected an og.Trace, not {type(trace).__name__}. Use og.read_traces(path).")
+        check_trace(trace)
         with self._noting_skips(trace):
             if trace.fault:
                 raise _Skip("fault")
@@ -132,9 +131,9 @@ class _Builder:
     def _credited(self, trace: Trace) -> set[int]:
         if trace.is_success:
             return set(range(len(trace.steps)))
-        if self.values is None:
+        if self.values is None or (given := self.values(trace)) is None:
             raise _Skip("no_values")
-        values = listed(self.values(trace), "What `values` returns")
+        values = listed(given, "What `values` returns")
         if len(values) != len(trace.steps) + 1:
             raise InputError(
                 f"The trace of {trace.task_id} has {len(trace.steps)} steps, so it needs "
@@ -143,7 +142,7 @@ class _Builder:
         return {step for segment in rise_segments(values, self.threshold) for step in range(*segment)}
 
     def _chat_rows(self, trace: Trace, role: str | None, chat: Chat, credited: set[int]) -> Iterator[Row]:
-        turns = [turn for turn in chat.turns if turn.step <= max(credited, default=-1)]
+        turns = list(chat.turns)
         while turns and turns[-1].step not in credited:
             turns.pop()
         if self.drops_malformed and any(turn.is_malformed for turn in turns):

@@ -1,0 +1,186 @@
+"""Step values as measured: fork the episode at each step, and play it to the end."""
+
+import contextlib
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchard_gym.agents.choose import choose_agent
+from orchard_gym.agents.protocol import FINISH, Agent, ask, start_agent
+from orchard_gym.core import seam
+from orchard_gym.core.errors import Fault, InputError
+from orchard_gym.core.forking import fork
+from orchard_gym.core.functions import base_of, finish
+from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.core.stopping import check_not_stopped
+from orchard_gym.multiagent.policies import RULES, Cast
+from orchard_gym.multiagent.table import table_of
+from orchard_gym.rollouts.casting import cast_for
+from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
+from orchard_gym.rollouts.episodes import episode_seed
+from orchard_gym.rollouts.replaying import _replay_one, actions_of
+from orchard_gym.rollouts.workers import check_count, run_jobs
+from orchard_gym.traces.format import Trace
+from orchard_gym.training.credit import final_value
+from orchard_gym.training.resuming import Move, Resumed
+from orchard_gym.wrappers import WallClockLimit
+
+
+def measure_values(
+    trace: Trace,
+    agent: str | Agent,
+    *,
+    rollouts: int = 8,
+    seed: int = 0,
+    concurrency: int = 1,
+    env: EnvLike | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    model_args: Mapping[str, Any] | None = None,
+    roles: Mapping[str, Any] | None = None,
+) -> list[float]:
+    """How often `agent` succeeds from the state before each step; then the trace's own verdict.
+
+    An agent with a method `recall(obs, info, action)` gets each earlier move through it, after `start`.
+    `react` needs none. Any other agent with `start` is asked on each earlier observation, and its answers
+    are thrown away.
+
+    Args:
+        agent: As for `og.evaluate`, and so are `model`, `base_url`, `model_args` and `roles`.
+        rollouts: From each state. Those with a fault are left out of the mean.
+        seed: Fixes each rollout's own `np_random`, `np_random_seed` and noise to come.
+        concurrency: How many states are measured at once.
+        env: One to take after, with the trace's wrappers, if the trace's own cannot be made again.
+
+    Raises:
+        InputError: The trace no longer replays the same.
+        Fault: The replay had one, or every rollout from some state did.
+    """
+    verdict = final_value(trace)
+    check_count("rollouts", rollouts)
+    check_count("concurrency", concurrency)
+    if type(seed) is not int:
+        raise InputError(f"seed must be a whole number, not {seed!r}.")
+    recipe = _recipe_of(trace) if env is None else EnvRecipe.of(env, {}, default_split="train")
+    player = choose_agent(agent, model=model, base_url=base_url, model_args=dict(model_args or {}))
+    if recipe.is_team:
+        player, _ = cast_for(env, recipe, player, _partners_of(trace) if roles is None else roles)
+    elif roles is not None:
+        raise InputError(f"roles is for a team, and the trace of {trace.task_id} is no team's.")
+    _check_replay(trace, recipe)
+    measurer = _Measurer(trace, player, rollouts, seed)
+    with contextlib.closing(
+        run_jobs(recipe.make, measurer.value_at, range(len(trace.steps)), concurrency)
+    ) as done:
+        return [value for _, value in sorted(done)] + [verdict]
+
+
+def _recipe_of(trace: Trace) -> EnvRecipe:
+    try:
+        return EnvRecipe.from_json(trace.env)
+    except InputError as error:
+        raise InputError(f"{error} Pass the env itself, as env=.") from None
+
+
+def _partners_of(trace: Trace) -> dict[str, str]:
+    partners = {role: about["name"] for role, about in trace.agent.get("roles", {}).items()}
+    if others := [role for role, name in partners.items() if name not in (RULES, "oracle", "noop", "random")]:
+        raise InputError(f"The trace does not hold the policy that played {others[0]}. Name one with roles=.")
+    return partners
+
+
+def _check_replay(trace: Trace, recipe: EnvRecipe) -> None:
+    [report] = run_jobs(recipe.make, _replay_one, [trace], 1)
+    name = f"The trace of {trace.task_id}"
+    match report["result"]:
+        case "skipped":
+            raise InputError(f"{name} cannot be replayed: it ran on a live site, or out of wall-clock time.")
+        case "different":
+            raise InputError(f"{name} no longer replays the same: {report['detail']}.")
+        case "fault":
+            raise Fault(f"{name} could not be replayed. {report['detail']}")
+
+
+@dataclass(frozen=True)
+class _Measurer:
+    trace: Trace
+    agent: Agent
+    rollouts: int
+    seed: int
+    warned: set[type] = field(default_factory=set)
+
+    def value_at(self, env: AnyEnv, step: int) -> tuple[int, float]:
+        obs, info, moves = self._replay(env, step)
+        successes, faults = [], []
+        for number in range(self.rollouts):
+            seed = episode_seed(self.seed, f"{self.trace.task_id} {self.trace.seed} {step}", number)
+            try:
+                with contextlib.closing(fork(env)) as branch:
+                    _reseed(branch, seed)
+                    successes.append(_play(branch, self._resumed(moves), *copy.deepcopy((obs, info))))
+            except Fault as fault:
+                faults.append(fault)
+        if not successes:
+            why = f"Every rollout from step {step} of {self.trace.task_id} had a fault. {faults[-1]}"
+            raise Fault(why, code=faults[-1].code)
+        return step, sum(successes) / len(successes)
+
+    def _replay(self, env: AnyEnv, end: int) -> tuple[Observation, Info, dict[str | None, list[Move]]]:
+        """Brings the env to the state before step `end`. Also gives each role's moves so far."""
+        assert self.trace.start is not None
+        table, steps = table_of(env), self.trace.steps[:end]
+        moves: dict[str | None, list[Move]] = {}
+        token = seam.recorded.set(self.trace.start.info)
+        try:
+            obs, info = env.reset(seed=self.trace.seed, options={"task_id": self.trace.task_id})
+            for step, action in zip(steps, actions_of(steps), strict=True):
+                check_not_stopped()
+                obs, info = table.narrowed(table.turn, obs, info) if table else (obs, info)
+                moves.setdefault(step.role, []).append(copy.deepcopy(Move(obs, info, str(action))))
+                seam.recorded.set(step.info)
+                obs, _, terminated, truncated, info = env.step(action)
+                _raise_fault(info)
+                if terminated or truncated:
+                    raise InputError(
+                        f"The trace of {self.trace.task_id} now ends early: {info.get('reason')}"
+                    )
+        finally:
+            seam.recorded.reset(token)
+        return obs, info, moves
+
+    def _resumed(self, moves: dict[str | None, list[Move]]) -> Agent:
+        if not isinstance(self.agent, Cast):
+            return Resumed(self.agent, moves.get(None, ()), self.warned)
+        agents = self.agent._agents.items()
+        return Cast({role: Resumed(agent, moves.get(role, ()), self.warned) for role, agent in agents})
+
+
+def _reseed(branch: AnyEnv, seed: int) -> None:
+    """A fork copies the random streams, so every rollout would draw the same future."""
+    base = base_of(branch)
+    # In place, for whatever holds the generator.
+    base.np_random.bit_generator.state = type(base.np_random.bit_generator)(seed).state
+    base._np_random_seed = seed
+    for place, wrapper in enumerate(seam.hooks_of(branch).wrappers):
+        wrapper._rng.seed(f"{seed} {place}")
+        if isinstance(wrapper, WallClockLimit):  # its clock has also run during the other rollouts
+            wrapper._end = math.inf
+
+
+def _play(branch: AnyEnv, agent: Agent, obs: Observation, info: Info) -> bool:
+    agent = ask(start_agent, agent, branch)
+    while True:
+        check_not_stopped()
+        if not isinstance(action := ask(agent, obs, info), str):
+            raise InputError(f"The agent returned {type(action).__name__}, but an action is a string.")
+        obs, _, terminated, truncated, info = finish(branch) if action is FINISH else branch.step(action)
+        _raise_fault(info)
+        if terminated or truncated:
+            return bool(info.get("is_success"))
+
+
+def _raise_fault(info: Info) -> None:
+    if "fault" in info:
+        raise Fault(info.get("reason", ""), code=info["fault"])
