@@ -1,8 +1,9 @@
-"""Limits and noise for any env. docs/limits.md and docs/noise.md describe them."""
+"""Limits, noise and a numeric view for any env: see docs/limits.md, docs/noise.md and docs/ppo.md."""
 
 from orchard_gym.wrappers.api_drift import ApiDrift
 from orchard_gym.wrappers.event_noise import EventNoise
 from orchard_gym.wrappers.limits import SimulatedTimeLimit, WallClockLimit
+from orchard_gym.wrappers.numeric import Numeric
 from orchard_gym.wrappers.screen_noise import ScreenNoise
 from orchard_gym.wrappers.thinking_time import ThinkingTime
 from orchard_gym.wrappers.token_limit import TokenLimit
@@ -12,6 +13,7 @@ from orchard_gym.wrappers.user_noise import UserNoise
 __all__ = [
     "ApiDrift",
     "EventNoise",
+    "Numeric",
     "ScreenNoise",
     "SimulatedTimeLimit",
     "ThinkingTime",
