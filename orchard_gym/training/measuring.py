@@ -12,7 +12,7 @@ from orchard_gym.agents.protocol import FINISH, Agent, ask, start_agent
 from orchard_gym.core import seam
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.forking import fork
-from orchard_gym.core.functions import base_of, finish
+from orchard_gym.core.functions import base_of, finish, oracle_action
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.core.stopping import check_not_stopped
 from orchard_gym.multiagent.policies import RULES, Cast
@@ -139,6 +139,7 @@ class _Measurer:
                 check_not_stopped()
                 obs, info = table.narrowed(table.turn, obs, info) if table else (obs, info)
                 moves.setdefault(step.role, []).append(copy.deepcopy(Move(obs, info, str(action))))
+                _let_the_reference_follow(env)
                 seam.recorded.set(step.info)
                 obs, _, terminated, truncated, info = env.step(action)
                 _raise_fault(info)
@@ -155,6 +156,12 @@ class _Measurer:
             return Resumed(self.agent, moves.get(None, ()), self.warned)
         agents = self.agent._agents.items()
         return Cast({role: Resumed(agent, moves.get(role, ()), self.warned) for role, agent in agents})
+
+
+def _let_the_reference_follow(env: AnyEnv) -> None:
+    """One that reads a page moves on only from calls that it was asked for, and an agent may rely on it."""
+    with contextlib.suppress(Exception):  # there may be none, or the trace may have left its path
+        oracle_action(env)
 
 
 def _reseed(branch: AnyEnv, seed: int) -> None:

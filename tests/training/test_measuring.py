@@ -61,6 +61,10 @@ def test_on_the_gui_the_value_falls_where_the_switch_is_flipped_back():
     assert measure_values(play("gui", [flip, flip, done], GUI_TASK), "noop", rollouts=1) == [0, 1, 0, 0]
 
 
+def test_on_the_gui_the_reference_goes_on_from_where_the_trace_is():
+    assert measure_values(play("gui", "oracle", GUI_TASK), "oracle", rollouts=1) == [1, 1, 1]
+
+
 def test_values_are_the_agents_chances_and_repeat():
     trace = play(Counter(), "oracle")
     values = measure_values(trace, Fickle(0.5), rollouts=300, env=Counter())
