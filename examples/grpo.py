@@ -36,20 +36,22 @@ def read_flags():
     add("--vllm", action="store_true", help="sample GRPO's episodes with vLLM")
     add("--family", default="which-namesake", help="or another tag of the mobile taskset, such as easy")
     add("--prompt", default="none", choices=["none", "brief", "full"], help="how much of the rules and tools")
-    add("--max-steps", type=int, default=6, help="in an episode")
+    add("--max-steps", type=int, default=5, help="in an episode")
     add("--max-turn-tokens", type=int, default=80, help="in a reply")
     add("--max-context", type=int, default=1024, help="tokens in an episode")
-    add("--concurrency", type=int, default=32, help="episodes at a time")
+    add("--concurrency", type=int, default=64, help="episodes at a time")
     add("--teacher", help="a served model to collect with, in place of the reference solution")
     add("--base-url", help="the teacher's server")
     add("--sft-tasks", type=int, default=24, help="tasks to collect")
     add("--sft-batch", type=int, default=1, help="episodes in an update")
     add("--sft-lr", type=float, default=4e-4, help="the peak learning rate")
-    add("--grpo-steps", type=int, default=16, help="updates")
-    add("--groups", type=int, default=2, help="in an update")
+    add("--grpo-steps", type=int, default=11, help="updates")
+    add("--groups", type=int, default=8, help="in an update")
     add("--group-size", type=int, default=2, help="episodes in a group")
-    add("--budget", type=int, default=8, help="the most episodes that a task may take to balance its group")
-    add("--grpo-lr", type=float, default=3e-5, help="the peak learning rate")
+    add("--budget", type=int, default=4, help="the most episodes that a task may take to balance its group")
+    add("--stride", type=int, help="look at the balance after each so many episodes")
+    add("--refills", type=int, default=0, help="how often a group that teaches nothing is replaced")
+    add("--grpo-lr", type=float, default=8e-5, help="the peak learning rate")
     add("--noise", action="store_true", help="train with the noise curriculum; needs groups of 4 or more")
     add("--eval-tasks", type=int, help="only so many of the family's dev and test tasks")
     add("--eval-repeats", type=int, default=4, help="sampled episodes for each")
@@ -148,10 +150,10 @@ def grpo(model, chat, flags, scratch):
         balanced=BalancedRollout(
             group_size=flags.group_size,
             budget=flags.budget,
-            stride=max(flags.budget // 2, 1),
+            stride=flags.stride,
             positive_share=(0.25, 0.75),
         ),
-        refills=1,
+        refills=flags.refills,
         curriculum=NoiseCurriculum(ENV) if flags.noise else None,
         max_context=flags.max_context,
         concurrency=flags.concurrency,
@@ -209,6 +211,7 @@ def evaluate(path, chat, flags):
 def main():
     flags = read_flags()
     flags.out.mkdir(parents=True, exist_ok=True)
+    torch.set_flush_denormal(True)  # the gradients of well-learned tokens are slow to add on a CPU
     transformers.logging.disable_progress_bar()
     datasets.disable_progress_bars()
     chat = ChatFormat(

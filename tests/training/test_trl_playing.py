@@ -150,3 +150,19 @@ def test_bad_arguments_are_refused(options, error, chat):
     given = {"chat": chat, "env": Counter, "episodes": ["count/1"], "max_turn_tokens": 2} | options
     with pytest.raises(og.InputError, match=error):
         play(tiny_model(), **given)
+
+
+def test_one_role_of_a_team_is_one_chat_and_two_are_refused(chat):
+    def played(**options):
+        def sampler(prompts):
+            return [Reply(ids := [*chat.tokenizer.encode("Hello."), chat._end_id], [0.0] * len(ids))]
+
+        stage = Stage.of("Orchard/Claw-User-v0", {"max_messages": 6} | options, 1)
+        return stage.play(sampler, Rules(chat, chat._stop_ids, 9, 9999), ["which-namesake/2"], 0)[0]
+
+    trace = played(roles={"user": "oracle"})
+    tokens = Tokens.of(trace)
+    assert "Contacts__search_contacts(" in chat.tokenizer.decode(tokens.prompt_ids)
+    assert sum(tokens.env_mask) == 3 * sum(step.role == "assistant" for step in trace.steps) > 0
+    with pytest.raises(og.InputError, match="plays assistant and user"):
+        Tokens.of(played())

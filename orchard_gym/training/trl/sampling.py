@@ -83,7 +83,7 @@ class ModelSampler:
                 **{_CACHE: cache},
             )
             cache = getattr(output, _CACHE)
-            drawn = self._draw(output.logits[list(row_of.values()), -1])
+            drawn = self._draw(output.logits[:, -1], self._tensor(list(row_of.values())))
             branches: dict[tuple[int, int], int] = {}
             for (number, row), (token, logprob) in zip(list(row_of.items()), drawn, strict=True):
                 reply = replies[number]
@@ -101,13 +101,18 @@ class ModelSampler:
                 cache.reorder_cache(self._tensor(parents))
             ids, mask = self._tensor([[token] for _, token in branches]), pad(mask[parents], (0, 1), value=1)
 
-    def _draw(self, logits: Any) -> list[tuple[int, float]]:
+    def _draw(self, logits: Any, rows: Any) -> list[tuple[int, float]]:
         """The logprobs are the loss's own: after the temperature, and before top-k and its kin."""
         scores = logprobs = (logits.float() / (self._temperature or 1)).log_softmax(-1)
         for narrow in self._filters:
             scores = narrow(None, scores)
-        tokens = scores.softmax(-1).multinomial(1) if self._temperature else scores.argmax(-1, keepdim=True)
-        return list(zip(tokens[:, 0].tolist(), logprobs.gather(1, tokens)[:, 0].tolist(), strict=True))
+        if self._temperature:
+            # Several draws from each row: for a single one, torch makes a random number for every token.
+            drawn = scores.exp().multinomial(max(len(rows), 2), replacement=True)
+            tokens = drawn[rows, torch.arange(len(rows))]
+        else:
+            tokens = scores.argmax(-1)[rows]
+        return list(zip(tokens.tolist(), logprobs[rows, tokens].tolist(), strict=True))
 
     def _remember(self, ids: Ids, cache: Any, row: int) -> None:
         if self._can_remember and ids not in self._memories:

@@ -13,7 +13,7 @@ from typing import Any
 import datasets
 import torch
 import trl
-from accelerate.utils import gather_object  # type: ignore[import-untyped]
+from accelerate.utils import gather_object
 from trl.models import unwrap_model_for_generation
 
 from orchard_gym.core.errors import Fault, InputError
