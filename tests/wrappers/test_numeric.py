@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import pickle
@@ -152,12 +153,18 @@ def test_what_is_meant_for_people_is_not_read():
 
 
 def test_a_seed_gives_the_same_observations_in_any_process():
-    code = "from tests.wrappers.numeric_plays import *; import json; print(json.dumps(course(claw())))"
+    code = "from tests.wrappers.numeric_plays import *; import hashlib
+import json; print(json.dumps(course(claw())))"
     environment = os.environ | {"PYTHONHASHSEED": "12345"}
     shown = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, check=True
     ).stdout
     assert json.loads(shown) == [list(each) for each in course(claw())]
+
+
+def test_the_encoding_that_saved_policies_depend_on_stays():
+    digests = "".join(each for _, each in course(Numeric(Shop())))
+    assert hashlib.sha256(digests.encode()).hexdigest()[:16] == "6805daf6e8438c31"
 
 
 def test_a_claw_task_is_solved_by_choices():
