@@ -153,8 +153,7 @@ def test_what_is_meant_for_people_is_not_read():
 
 
 def test_a_seed_gives_the_same_observations_in_any_process():
-    code = "from tests.wrappers.numeric_plays import *; import hashlib
-import json; print(json.dumps(course(claw())))"
+    code = "from tests.wrappers.numeric_plays import *; import json; print(json.dumps(course(claw())))"
     environment = os.environ | {"PYTHONHASHSEED": "12345"}
     shown = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, check=True
