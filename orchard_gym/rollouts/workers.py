@@ -18,6 +18,7 @@ Outcome = TypeVar("Outcome")
 
 BACKENDS = ("threads", "ray")
 WORKER_LOST = "worker_lost"  # a fault's code
+TRIES = 3  # at work whose process is lost
 
 _SECONDS_AFTER_CTRL_C = 2
 

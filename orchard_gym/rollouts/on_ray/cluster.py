@@ -1,11 +1,13 @@
 """Start and stop our processes on a cluster's nodes, and carry objects to them."""
 
 import contextlib
-import itertools
+import math
 import os
 import pickle
 import socket
+import time
 import traceback
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +24,7 @@ ray = import_extra("ray", "ray", "The ray backend")
 
 # Without these a worker would quietly ask another server, or download. Keys stay where they are.
 _CARRIED_VARIABLES = ("OPENAI_BASE_URL", "ORCHARD_OFFLINE")
+_SECONDS_BETWEEN_COUNTS, _SECONDS_IN_DOUBT = 5, 60
 
 
 class Cluster:
@@ -31,43 +34,66 @@ class Cluster:
                 ray.init()
             except (ConnectionError, ValueError) as error:
                 raise InputError(f"Ray cannot connect: {error}") from None
-        self._turns = itertools.count()
-        self.recount()
+        self._nodes: dict[Any, str] = {}  # of our actors
+        self._losses: dict[str, float] = {}  # by node: when an actor was last lost there
+        self._cores: dict[str, int] = {}
+        self._counted = -math.inf
 
-    def recount(self) -> None:
-        self.cores = len(self._places())
+    def cores(self) -> dict[str, int]:
+        """By node. A node that has just lost an actor is left out, as Ray is slow to give one up."""
+        if time.monotonic() > self._counted + _SECONDS_BETWEEN_COUNTS:
+            living = [node for node in ray.nodes() if node["Alive"]]
+            cores = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in living}
+            cores = {node: count for node, count in cores.items() if count} or dict.fromkeys(cores, 1)
+            self._cores = {node: count for node, count in cores.items() if not self._doubts(node)} or cores
+            self._counted = time.monotonic()
+        return self._cores
 
-    def start(self, kind: type, *arguments: Any, threads: int = 1) -> Any:
-        """An actor on the next node. It reserves no core, as a trainer may be holding them all."""
+    def has_room(self) -> bool:
+        used = Counter(self._nodes.values())
+        return any(used[node] < count for node, count in self.cores().items())
+
+    def is_in_doubt(self, actor: Any) -> bool:
+        return self._nodes[actor] not in self.cores()
+
+    def start(self, kind: type, *arguments: Any, threads: int) -> Any:
+        """An actor on the emptiest node. It reserves no core, as a trainer may be holding them all."""
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        places = self._places()
-        place = NodeAffinitySchedulingStrategy(places[next(self._turns) % len(places)], soft=True)
+        used, cores = Counter(self._nodes.values()), self.cores()
+        node = min(cores, key=lambda node: (used[node] / cores[node], node))
+        place = NodeAffinitySchedulingStrategy(node, soft=False)  # Ray ignores a soft wish without cores
         options = {"num_cpus": 0, "max_concurrency": threads, "scheduling_strategy": place}
-        return ray.remote(kind).options(**options).remote(*arguments)
+        actor = ray.remote(kind).options(**options).remote(*arguments)
+        self._nodes[actor] = node
+        return actor
 
-    def _places(self) -> list[str]:
-        """A living node's id for each of its cores, the nodes taking turns."""
-        cores = {
-            node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]
-        }
-        cores = cores if any(cores.values()) else dict.fromkeys(cores, 1)
-        turns = sorted((core / count, node) for node, count in cores.items() for core in range(count))
-        return [node for _, node in turns]
+    def give_up(self, actor: Any) -> None:
+        if node := self._nodes.pop(actor, None):
+            self._losses[node], self._counted = time.monotonic(), -math.inf
+            ray.kill(actor)  # it may only be out of reach
+
+    def stop(self, actors: list[Any] | None = None) -> None:
+        """These actors, or all. Each closes its envs first, if it still can."""
+        actors = list(self._nodes) if actors is None else actors
+        if actors and ray.is_initialized():
+            closing = [actor.close.remote() for actor in actors]
+            ray.wait(closing, num_returns=len(closing), timeout=CLOSING_SECONDS)
+            for actor in actors:
+                del self._nodes[actor]
+                ray.kill(actor)
+
+    def _doubts(self, node: str) -> bool:
+        return time.monotonic() < self._losses.get(node, -math.inf) + _SECONDS_IN_DOUBT
 
 
-def stop(actors: list[Any]) -> None:
-    """Each closes its envs first, if it still can."""
-    if actors and ray.is_initialized():
-        closing = [actor.close.remote() for actor in actors]
-        ray.wait(closing, num_returns=len(closing), timeout=CLOSING_SECONDS)
-        for actor in actors:
-            ray.kill(actor)
-
-
-def is_loss(error: BaseException) -> bool:
-    """Whether a process or a node went away, rather than our code raising."""
-    return isinstance(error, ray.exceptions.RayError) and not isinstance(error, ray.exceptions.RayTaskError)
+def check_is_loss(error: BaseException) -> None:
+    """Raise it, unless it says that a process or a node went away."""
+    if getattr(error, "actor_init_failed", False):
+        last_line = str(error).strip().splitlines()[-1]
+        raise InputError(f"A Ray worker cannot start. Is orchard-gym installed on every node? {last_line}")
+    if not isinstance(error, ray.exceptions.RayError) or isinstance(error, ray.exceptions.RayTaskError):
+        raise error
 
 
 def lost(error: BaseException) -> Fault:

@@ -16,10 +16,8 @@ from orchard_gym.rollouts.env_thread import running_future, wait_closed
 from orchard_gym.rollouts.episodes import Recorder
 from orchard_gym.rollouts.on_ray import cluster
 from orchard_gym.rollouts.playing import Job, Player
-from orchard_gym.rollouts.workers import ThreadPool
+from orchard_gym.rollouts.workers import TRIES, ThreadPool
 from orchard_gym.traces.format import Trace
-
-_TRIES = 3
 
 
 class _Host:
@@ -68,7 +66,6 @@ class RayPool:
             self._taskset = base_of(env)._taskset
         self._cluster = cluster.Cluster()
         self._loads: dict[Any, int] = {}  # episodes that each shared actor is playing
-        self._alone: list[Any] = []
         self._events: queue.SimpleQueue[tuple[Callable[[_Try], None], _Try] | None] = queue.SimpleQueue()
         self._unanswered: set[Future[Trace]] = set()
         self._closed = running_future()
@@ -98,40 +95,42 @@ class RayPool:
                     attempt.future.set_exception(error)
             for future in self._unanswered.copy():
                 future.set_exception(Stopped())
-            cluster.stop([*self._loads, *self._alone])
+            self._cluster.stop()
         finally:
             self._closed.set_result(None)
 
     def _start(self, attempt: _Try) -> None:
         # The last try has a process to itself, so an episode that kills its process fails no other.
-        if attempt.number == _TRIES:
-            self._alone.append(actor := self._cluster.start(_Host, self._package, threads=2))
+        if attempt.number == TRIES:
+            actor = self._cluster.start(_Host, self._package, threads=2)
         else:
-            actor = self._least_busy()
+            actor = self._least_busy(is_retry=attempt.number > 1)
             self._loads[actor] += 1
         attempt.actor = actor
         reply = actor.play.remote(attempt.job).future()
         reply.add_done_callback(lambda _: self._events.put((functools.partial(self._end, reply), attempt)))
 
-    def _least_busy(self) -> Any:
-        if all(self._loads.values()) and len(self._loads) < self._cluster.cores:
-            self._loads[self._cluster.start(_Host, self._package, threads=self._concurrency + 1)] = 0
-        return min(self._loads, key=self._loads.__getitem__)
+    def _least_busy(self, *, is_retry: bool) -> Any:
+        actors = [each for each in self._loads if not (is_retry and self._cluster.is_in_doubt(each))]
+        actor = min(actors, key=self._loads.__getitem__, default=None)
+        if actor is None or (self._loads[actor] and self._cluster.has_room()):
+            actor = self._cluster.start(_Host, self._package, threads=self._concurrency + 1)
+            self._loads[actor] = 0
+        return actor
 
     def _end(self, reply: Future[Any], attempt: _Try) -> None:
         actor, error = attempt.actor, reply.exception()
-        if actor in self._alone:
-            self._alone.remove(actor)
-            cluster.stop([actor])
-        elif actor in self._loads:
-            self._loads[actor] -= 1
-        if error is None or not cluster.is_loss(error):
+        if error is None:
+            if attempt.number == TRIES:
+                self._cluster.stop([actor])
+            elif actor in self._loads:
+                self._loads[actor] -= 1
             attempt.future.set_result(self._received(reply.result()))
             return
-        if self._loads.pop(actor, None) is not None:
-            cluster.ray.kill(actor)  # it may only be out of reach
-            self._cluster.recount()
-        if attempt.number < _TRIES:
+        cluster.check_is_loss(error)
+        self._loads.pop(actor, None)
+        self._cluster.give_up(actor)
+        if attempt.number < TRIES:
             attempt.number += 1
             self._start(attempt)
             return
@@ -139,7 +138,7 @@ class RayPool:
         trace = Recorder(self._player.recipe.to_json(), self._player.about_agent).unplayed(
             self._taskset, job.task_id, job.seed, job.repeat
         )
-        trace.fault, trace.reason = fault.code, f"{fault} That happened {_TRIES} times."
+        trace.fault, trace.reason = fault.code, f"{fault} That happened {TRIES} times."
         attempt.future.set_result(trace)
 
     def _received(self, trace: Trace | Exception) -> Trace:

@@ -9,6 +9,7 @@ from orchard_gym.rollouts.env_recipe import Maker
 from orchard_gym.rollouts.on_ray import cluster
 from orchard_gym.rollouts.vector import orders as env_orders
 from orchard_gym.rollouts.vector.group import Failed, Group, Order, local_group
+from orchard_gym.rollouts.workers import TRIES
 
 
 class _Host:
@@ -44,13 +45,15 @@ class _Host:
 class RayGroup(Group):
     def __init__(self, makers: list[Maker]) -> None:
         self._cluster = cluster.Cluster()
-        self._count = count = min(len(makers), self._cluster.cores)  # env `i` is on host `i % count`
+        self._count = count = min(
+            len(makers), sum(self._cluster.cores().values())
+        )  # env `i` is on host `i % count`
         self._packages = [cluster.pack(makers[host::count], makers[0].recipe) for host in range(count)]
         self._size = len(makers)
         self._actors: dict[int, Any] = {}
         self.lost: dict[int, Fault] = {}
         try:
-            self._send({host: [] for host in range(count)})
+            self._start_all()
         except BaseException:
             self.close()
             raise
@@ -71,7 +74,15 @@ class RayGroup(Group):
         return [results[index] for index, _, _ in orders]
 
     def close(self) -> None:
-        cluster.stop(list(self._actors.values()))
+        self._cluster.stop()
+
+    def _start_all(self) -> None:
+        for _ in range(TRIES):
+            self.lost.clear()
+            self._send({host: [] for host in range(self._count)})
+            if not self.lost:
+                return
+        raise next(iter(self.lost.values()))
 
     def _send(self, by_host: dict[int, list[Order]]) -> dict[int, list[Any]]:
         pickled = {host: cluster.dumps(orders) for host, orders in by_host.items()}
@@ -83,9 +94,8 @@ class RayGroup(Group):
             try:
                 replies[host] = cluster.ray.get(reply)
             except Exception as error:
-                if not cluster.is_loss(error):
-                    raise
-                cluster.ray.kill(self._actors.pop(host))  # it may only be out of reach
+                cluster.check_is_loss(error)
+                self._cluster.give_up(self._actors.pop(host))
                 fault = cluster.lost(error)
                 self.lost |= dict.fromkeys(range(host, self._size, self._count), fault)
                 replies[host] = [Failed(fault)] * len(by_host[host])

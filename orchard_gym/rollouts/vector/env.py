@@ -21,7 +21,7 @@ from orchard_gym.rollouts.episodes import episode_seed
 from orchard_gym.rollouts.fault_log import FaultLog
 from orchard_gym.rollouts.vector import arguments, batching, orders
 from orchard_gym.rollouts.vector.group import Failed, Group, Order, local_group
-from orchard_gym.rollouts.workers import check_backend, check_count
+from orchard_gym.rollouts.workers import TRIES, check_backend, check_count
 
 _log = logging.getLogger("orchard_gym")
 
@@ -203,7 +203,8 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             slots[index].is_ready = False  # stays so after Ctrl-C or an error, when results go unseen
         results = dict(zip(due, self._ask(list(due.values())), strict=True))
         # A process that was lost between episodes costs none.
-        if again := [index for index in self._group.lost if index in due and due[index][1] is orders.reset]:
+        for _ in range(TRIES - 1 if self._group.lost else 0):
+            again = [index for index in self._group.lost if index in due and due[index][1] is orders.reset]
             resets = [self._reset_order(index, due[index][2][0]) for index in again]
             results |= zip(again, self._ask(resets), strict=True)
         for index, result in results.items():
