@@ -1,0 +1,160 @@
+"""Vector envs beside Gymnasium's, and the collector beside its agent. docs/performance.md has the method.
+
+Arguments pick parts (vector, waiting, memory) and domains (swe, gui, claw). The default is all.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import random
+import sys
+import time
+
+import gymnasium as gym
+import psutil
+from rich.console import Console
+from rich.table import Table
+from timing import Results, medians
+
+import orchard_gym as og
+
+IDS = {"claw": "Orchard/Claw-v0", "swe": "Orchard/SWE-v0", "gui": "Orchard/GUI-v0"}
+# A step that ends nothing.
+ACTIONS = {
+    "claw": og.call("Contacts__get_current_user_details"),
+    "swe": og.call("bash", command="echo hi"),
+    "gui": og.call("hover", point_2d=[2, 2]),
+}
+OPTIONS = {
+    "claw": {"task_id": "act-on-the-rsvps/315"},
+    "swe": {"task_id": "ledger/1"},
+    "gui": {"taskset": "miniwob", "task_id": "click-button/1"},
+}
+STEPS_IN_A_TRIAL = {"claw": 1024, "swe": 128, "gui": 64}
+MAKERS = {
+    "ours": og.make_vec,
+    "sync": lambda id, count, **options: gym.make_vec(id, count, "sync", **options),
+    "async": lambda id, count, **options: gym.make_vec(id, count, "async", **options),
+}
+WAITING = [  # domain, episodes, options
+    ("claw", 256, {}),
+    ("swe", 256, {}),
+    ("gui", 32, {"taskset": "miniwob"}),
+    ("gui", 32, {}),
+]
+TURNS = 50  # the GUI's default limit, and the shortest of the three
+
+
+def steps_a_second(domain, count):
+    def trial(envs):
+        def run(clock):
+            for _ in range(max(STEPS_IN_A_TRIAL[domain] // count, 1)):
+                with clock():
+                    _, _, terminated, truncated, _ = envs.step([ACTIONS[domain]] * count)
+                if (terminated | truncated).any():
+                    envs.reset(seed=0)
+
+        return run
+
+    # Each of async's processes would start a browser of 200 MB.
+    names = [name for name in reversed(MAKERS) if (name, domain, count) != ("async", "gui", 64)]
+    with contextlib.ExitStack() as stack:
+        trials = {}
+        for name in names:  # async first, so that it forks a process without threads
+            envs = MAKERS[name](IDS[domain], count, max_steps=None, **OPTIONS[domain])
+            stack.callback(envs.close)
+            envs.reset(seed=0)
+            trials[name] = trial(envs)
+        return {name: count / seconds for name, seconds in medians(3, **trials).items()}
+
+
+def vector(domains):
+    table = Table("Steps a second", "Envs", "og.make_vec", "sync", "async")
+    for domain, count in itertools.product(domains, (1, 4, 16, 64)):
+        rates = steps_a_second(domain, count)
+        theirs = [f"{rates[n]:,.0f}, {rates['ours'] / rates[n]:.2f}×" if n in rates else "" for n in MAKERS]
+        table.add_row(domain, str(count), f"{rates['ours']:,.0f}", *theirs[1:])
+    Console(width=130).print(table)
+
+
+def pauses(seed):
+    draw = random.Random(seed)
+    return [draw.uniform(0.1, 1) for _ in range(TURNS)]
+
+
+class Slow:
+    """Looks around, and asks for the verdict on its last turn."""
+
+    def __init__(self, action):
+        self.action = action
+
+    def start(self, env):
+        self.left = pauses(env.unwrapped.np_random_seed)
+
+    async def __call__(self, obs, info):
+        await asyncio.sleep(self.left.pop())
+        return self.action if self.left else og.FINISH
+
+
+async def waiting(results, domain, count, options):
+    async def alone(seed):
+        for pause in pauses(seed):
+            await asyncio.sleep(pause)
+
+    async def collect(agent, episodes):
+        collector = og.collect(domain, agent, episodes, concurrency=count, max_steps=None, **options)
+        return [trace async for trace in collector]
+
+    tasks = og.get_tasks(gym.make(IDS[domain], **options))
+    ids = ["click-button/1"] if options else random.Random(0).sample(tasks.ids, min(count, len(tasks)))
+    episodes = [{"task_id": ids[seed % len(ids)], "seed": seed} for seed in range(count)]
+    if domain == "swe":  # builds each task, and grades its reference, once for the cache
+        await collect("noop", ids)
+    began = time.perf_counter()
+    baseline = asyncio.gather(*map(alone, range(count)))
+    ends = []
+    baseline.add_done_callback(lambda _: ends.append(time.perf_counter() - began))
+    traces = await collect(Slow(ACTIONS[domain]), episodes)
+    seconds = time.perf_counter() - began
+    await baseline
+    assert all(len(trace.steps) == TURNS and not trace.fault for trace in traces)
+    what = f"{count} episodes, {domain} {options.get('taskset', '')}"
+    results.within(what, seconds, "the agent alone", ends[0], 1.15)
+
+
+def memory(results):
+    process, sizes, began = psutil.Process(), {}, time.perf_counter()
+    tasks = list(og.get_tasks(gym.make(IDS["claw"])).ids)
+    random.Random(0).shuffle(tasks)
+    endless = itertools.cycle(tasks)
+    for count, trace in enumerate(og.collect("claw", "oracle", endless, concurrency=256), 1):
+        assert trace.reward == 1
+        if count % 10_000 == 0:
+            sizes[count] = process.memory_info().rss / 1e6
+        if count == 100_000:
+            break
+    results.figure("MB at each 10,000 Claw episodes", " ".join(f"{size:.0f}" for size in sizes.values()))
+    results.figure("Claw episodes a second", f"{count / (time.perf_counter() - began):.0f}")
+    results.under("Memory at 100,000 over that at 10,000", sizes[100_000] / sizes[10_000], 1.1, "×")
+
+
+def main(*words):
+    parts = [part for part in ("vector", "waiting", "memory") if part in words] or [
+        "vector",
+        "waiting",
+        "memory",
+    ]
+    domains = [domain for domain in IDS if domain in words] or list(IDS)
+    results = Results()
+    if "memory" in parts:  # first, while the process is small
+        memory(results)
+    if "vector" in parts:
+        vector(domains)
+    for case in WAITING if "waiting" in parts else ():
+        if case[0] in domains:
+            asyncio.run(waiting(results, *case))
+    results.print()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
