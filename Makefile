@@ -38,6 +38,8 @@ benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed | bro
 	$(BIN)/python benchmarks/gui.py $(BROWSERGYM)/bin/python
 	$(BIN)/python benchmarks/claw.py $(ARE)/bin/python
 	$(BIN)/python benchmarks/wrappers.py
+	$(BIN)/python benchmarks/rollouts.py
+	$(BIN)/python benchmarks/bar.py
 
 constraints: $(VENV)/.dev
 	$(BIN)/python -m pip install -q uv

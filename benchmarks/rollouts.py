@@ -40,9 +40,9 @@ WAITING = [  # domain, episodes, options
     ("claw", 256, {}),
     ("swe", 256, {}),
     ("gui", 32, {"taskset": "miniwob"}),
-    ("gui", 32, {}),
+    ("gui", 32, {"taskset": "starter"}),
 ]
-TURNS = 50  # the GUI's default limit, and the shortest of the three
+LOOKS = 50  # turns, for episodes as long as a model's
 
 
 def steps_a_second(domain, count):
@@ -79,47 +79,42 @@ def vector(domains):
 
 def pauses(seed):
     draw = random.Random(seed)
-    return [draw.uniform(0.1, 1) for _ in range(TURNS)]
+    return (draw.uniform(0.1, 1) for _ in itertools.count())
 
 
 class Slow:
-    """Looks around, and asks for the verdict on its last turn."""
+    """Looks around for so many turns, then plays the reference solution."""
 
-    def __init__(self, action):
-        self.action = action
+    def __init__(self, look, turns):
+        self.look, self.turns = look, turns
 
     def start(self, env):
-        self.left = pauses(env.unwrapped.np_random_seed)
+        self.env, self.pauses = env, pauses(env.unwrapped.np_random_seed)
 
     async def __call__(self, obs, info):
-        await asyncio.sleep(self.left.pop())
-        return self.action if self.left else og.FINISH
+        await asyncio.sleep(next(self.pauses))
+        self.turns -= 1
+        return self.look if self.turns >= 0 else og.oracle_action(self.env)
 
 
 async def waiting(results, domain, count, options):
-    async def alone(seed):
-        for pause in pauses(seed):
-            await asyncio.sleep(pause)
-
     async def collect(agent, episodes):
         collector = og.collect(domain, agent, episodes, concurrency=count, max_steps=None, **options)
         return [trace async for trace in collector]
 
     tasks = og.get_tasks(gym.make(IDS[domain], **options))
-    ids = ["click-button/1"] if options else random.Random(0).sample(tasks.ids, min(count, len(tasks)))
-    episodes = [{"task_id": ids[seed % len(ids)], "seed": seed} for seed in range(count)]
-    if domain == "swe":  # builds each task, and grades its reference, once for the cache
-        await collect("noop", ids)
-    began = time.perf_counter()
-    baseline = asyncio.gather(*map(alone, range(count)))
-    ends = []
-    baseline.add_done_callback(lambda _: ends.append(time.perf_counter() - began))
-    traces = await collect(Slow(ACTIONS[domain]), episodes)
-    seconds = time.perf_counter() - began
-    await baseline
-    assert all(len(trace.steps) == TURNS and not trace.fault for trace in traces)
-    what = f"{count} episodes, {domain} {options.get('taskset', '')}"
-    results.within(what, seconds, "the agent alone", ends[0], 1.15)
+    ids = random.Random(0).sample(tasks.ids, min(count, len(tasks)))
+    await collect("oracle", ids)  # fills the caches
+    for turns in (0, LOOKS):
+        episodes = [{"task_id": ids[seed % len(ids)], "seed": seed} for seed in range(count)]
+        began = time.perf_counter()
+        traces = await collect(Slow(ACTIONS[domain], turns), episodes)
+        seconds = time.perf_counter() - began
+        assert not any(trace.fault for trace in traces)
+        alone = max(sum(itertools.islice(pauses(trace.seed), len(trace.steps))) for trace in traces)
+        steps = sum(len(trace.steps) for trace in traces) / count
+        what = f"{count} × {domain} {options.get('taskset', '')}, {steps:.0f} steps each"
+        results.within(what, seconds, "the agent alone", alone, 1.15)
 
 
 def memory(results):

@@ -1,9 +1,13 @@
 """What the agent is told: `info["messages"]`, the text made from them, and their chat form."""
 
 import base64
+import hashlib
 import io
+import threading
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from orchard_gym.core.calls import Call, Result
 
@@ -11,6 +15,7 @@ Message = dict[str, Any]
 
 MAX_TEXT = 131_072
 _OWN_ID = "og_"  # marks the id of a call that was written as text and so came without one
+_last_image = threading.local()
 
 
 def tool_message(call: Call, result: Result, *, step: int, index: int) -> Message:
@@ -67,11 +72,16 @@ def to_text(messages: list[Message]) -> str:
 
 
 def encode_png(image: Any) -> bytes:
+    """The thread's last is kept: a trace and a model's request hold the same, and screens often stay."""
     from PIL import Image
 
-    buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "PNG", compress_level=3)
-    return buffer.getvalue()
+    key = image.shape, image.dtype, hashlib.sha256(np.ascontiguousarray(image)).digest()
+    if getattr(_last_image, "key", None) != key:
+        buffer = io.BytesIO()
+        Image.fromarray(image).save(buffer, "PNG", compress_level=3)
+        _last_image.key, _last_image.png = key, buffer.getvalue()
+    png: bytes = _last_image.png
+    return png
 
 
 def image_part(png: bytes) -> Message:

@@ -50,6 +50,16 @@ def test_the_image_comes_last_in_a_user_message(action, texts):
     assert np.array_equal(Image.open(io.BytesIO(png)), obs["image"])
 
 
+def test_an_image_is_sent_as_it_is_now():
+    obs, info = step(add(7), Screen)
+    pixels = obs["image"]
+    for image in (pixels, pixels, pixels.reshape(4, 16, 3), pixels[:, ::2]):
+        pixels[0, 0] += 1
+        for shown in (pixels, image):
+            url = og.to_messages({"image": shown}, info)[-1]["content"][-1]["image_url"]["url"]
+            assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))), shown)
+
+
 @given(st.integers(0, 3000), st.integers(40, 1100))
 def test_clip_keeps_head_and_tail_and_counts_the_rest(length, limit):
     text = "".join(map(chr, range(0x4E00, 0x4E00 + length)))

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 import orchard_gym as og
 from orchard_gym.rollouts.vector.batching import batch_infos
-from orchard_gym.wrappers import ApiDrift, ToolNoise
+from orchard_gym.wrappers import ApiDrift, Numeric, ToolNoise
 from tests.helpers import Counter, Screen, add, pids_running, unique_sleep, wait_until
 from tests.rollouts.envs import Watched
 
@@ -209,6 +209,20 @@ def test_each_env_can_be_asked_and_set():
             og.get_tools(envs)
     with pytest.raises(gym.error.ClosedEnvironmentError):
         envs.reset()
+
+
+def test_numeric_envs_take_an_array_of_actions():
+    with og.make_vec("claw", 3, wrappers=[Numeric], max_steps=2, autoreset_mode="same_step") as envs:
+        envs.reset(seed=0)
+        endings = 0
+        for _ in range(20):
+            obs, _, terminated, truncated, _ = envs.step(np.zeros(3, int))
+            assert obs in envs.observation_space
+            assert (obs["mask"] == envs.call("action_masks")).all()
+            endings += (terminated | truncated).sum()
+        assert endings
+        with pytest.raises(og.InputError, match="action for env 2"):
+            envs.step([0, 0, 64])
 
 
 def test_a_batch_is_never_overwritten():
