@@ -75,7 +75,7 @@ def encode_png(image: Any) -> bytes:
     """The thread's last is kept: a trace and a model's request hold the same, and screens often stay."""
     from PIL import Image
 
-    key = image.shape, image.dtype, hashlib.sha256(np.ascontiguousarray(image)).digest()
+    key = image.shape, image.dtype, hashlib.sha256(np.ascontiguousarray(image).data).digest()
     if getattr(_last_image, "key", None) != key:
         buffer = io.BytesIO()
         Image.fromarray(image).save(buffer, "PNG", compress_level=3)
