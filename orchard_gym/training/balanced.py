@@ -1,14 +1,21 @@
 """Orchard's Balanced Adaptive Rollout, and its group filter."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import TypeVar
 
 from orchard_gym.core.errors import InputError
-from orchard_gym.rollouts.workers import check_count
-from orchard_gym.training.outcomes import STATUSES, Outcome, Rollout, listed, mean_and_spread, outcomes_of
+from orchard_gym.training.outcomes import (
+    STATUSES,
+    Outcome,
+    Rollout,
+    count_of,
+    listed,
+    mean_and_spread,
+    outcomes_of,
+)
 
 AnyRollout = TypeVar("AnyRollout", bound=Rollout)
 
@@ -33,12 +40,11 @@ class BalancedRollout:
     positive_share: tuple[float, float] = (0.375, 0.625)
 
     def __post_init__(self) -> None:
-        check_count("group_size", self.group_size)
-        check_count("budget", self.budget)
+        vars(self).update({name: count_of(getattr(self, name), name) for name in ("group_size", "budget")})
         if self.budget < self.group_size:
             raise InputError(f"A budget of {self.budget} cannot fill a group of {self.group_size}.")
         if self.stride is not None:
-            check_count("stride", self.stride)
+            vars(self)["stride"] = count_of(self.stride, "stride")
             if self.stride > self.budget:
                 raise InputError(f"A stride of {self.stride} is more than the budget of {self.budget}.")
         share = listed(self.positive_share, "positive_share")
@@ -52,7 +58,7 @@ class BalancedRollout:
                 "Widen positive_share."
             )
 
-    def needed(self, rollouts: Sequence[Rollout]) -> int:
+    def needed(self, rollouts: Iterable[Rollout]) -> int:
         """How many more to draw for a prompt that has these. At 0, select its group."""
         positives, negatives, backfill = _ranked(outcomes_of(rollouts))
         missing = min(
@@ -63,11 +69,12 @@ class BalancedRollout:
         stride, spent = self.stride or self.budget, len(positives) + len(negatives) + len(backfill)
         return max(min(math.ceil(missing / stride) * stride, self.budget - spent), 0)
 
-    def select(self, rollouts: Sequence[AnyRollout]) -> list[AnyRollout]:
+    def select(self, rollouts: Iterable[AnyRollout]) -> list[AnyRollout]:
         """The group to train on: successes, failures, then any backfill."""
-        return [rollouts[index] for index in self.select_indices(rollouts)]
+        drawn = listed(rollouts, "rollouts")
+        return [drawn[index] for index in self.select_indices(drawn)]
 
-    def select_indices(self, rollouts: Sequence[Rollout]) -> list[int]:
+    def select_indices(self, rollouts: Iterable[Rollout]) -> list[int]:
         """Where in `rollouts` the group's members are."""
         outcomes = outcomes_of(rollouts)
         if len(outcomes) < self.group_size:

@@ -7,7 +7,7 @@ from numbers import Real
 
 from orchard_gym.core.errors import InputError
 from orchard_gym.traces.format import Trace
-from orchard_gym.training.outcomes import listed
+from orchard_gym.training.outcomes import listed, plain
 
 _ROUNDING = 1e-7  # covers a difference of two probabilities in single precision
 
@@ -40,9 +40,10 @@ def check_threshold(threshold: object) -> None:
         raise InputError(f"threshold must be a number from 0, not {threshold!r}.")
 
 
-def check_image_count(count: object) -> None:
-    if type(count) is not int or count < 0:
+def image_count_of(value: object) -> int:
+    if type(count := plain(value)) is not int or count < 0:
         raise InputError(f"max_images must be a whole number from 0, not {count!r}.")
+    return count
 
 
 def check_trace(trace: object) -> None:

@@ -1,6 +1,7 @@
 """NoisyAgent's curriculum: each kind of noise rises as the policy learns to cope with it."""
 
 import contextlib
+import json
 import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,8 +14,8 @@ import pydantic
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.tools import explain
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
-from orchard_gym.rollouts.workers import check_count
-from orchard_gym.training.outcomes import Rollout, listed, outcomes_of
+from orchard_gym.traces.format import Trace
+from orchard_gym.training.outcomes import Rollout, count_of, listed, outcomes_of
 from orchard_gym.wrappers.noise import MAX_LEVEL
 from orchard_gym.wrappers.presets import PRESETS, layers_for
 
@@ -125,7 +126,7 @@ class NoiseCurriculum:
 
     def assign(self, group_size: int) -> list[NoiseAssignment]:
         """The noise of each rollout in the next group. The noisy ones share a kind, and lie evenly."""
-        check_count("group_size", group_size)
+        group_size = count_of(group_size, "group_size")
         state = self._state
         cycle, place = divmod(state.groups, len(state.kinds))
         # Shuffled, or a kind could always meet the same tasks of a repeating list.
@@ -146,16 +147,15 @@ class NoiseCurriculum:
 
         Faults are left out, and so are rollouts whose kind has risen since they were assigned.
         """
-        assignments, outcomes = listed(assignments, "assignments"), outcomes_of(rollouts)
-        if len(assignments) != len(outcomes):
-            raise InputError(f"There are {len(assignments)} assignments, but {len(outcomes)} rollouts.")
+        assignments, rollouts = listed(assignments, "assignments"), listed(rollouts, "rollouts")
+        if len(assignments) != len(rollouts):
+            raise InputError(f"There are {len(assignments)} assignments, but {len(rollouts)} rollouts.")
+        for each in assignments:
+            if not isinstance(each, NoiseAssignment) or each.kind not in (None, *self._state.kinds):
+                raise InputError(f"{each!r:.100} is not from this curriculum's assign().")
+        _check_order(assignments, rollouts)
         successes: dict[str | None, list[bool]] = {}
-        for assignment, outcome in zip(assignments, outcomes, strict=True):
-            if not isinstance(assignment, NoiseAssignment) or assignment.kind not in (
-                None,
-                *self._state.kinds,
-            ):
-                raise InputError(f"{assignment!r:.100} is not from this curriculum's assign().")
+        for assignment, outcome in zip(assignments, outcomes_of(rollouts), strict=True):
             if outcome.success is not None and assignment == self._assignment(assignment.kind):
                 successes.setdefault(assignment.kind, []).append(outcome.success)
         if not (clean := successes.get(None)):
@@ -176,8 +176,9 @@ class NoiseCurriculum:
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """A curriculum that goes on exactly as the saved one would have."""
-        version = state.get("version") if isinstance(state, Mapping) else None
-        if not isinstance(version, int):
+        if not isinstance(state, Mapping):
+            raise InputError(f"The curriculum's state is the dict from state(), not {type(state).__name__}.")
+        if not isinstance(version := state.get("version"), int):
             raise InputError("The curriculum's state has no version, so state() did not write it.")
         if version > VERSION:
             raise InputError(
@@ -219,6 +220,19 @@ class NoiseCurriculum:
         if any(map(_is_users, self._state.kinds)) and not (name and _is_users(name)):
             parts.insert(0, "user:0")
         return NoiseAssignment(",".join(parts) or None, name)
+
+
+def _check_order(assignments: Sequence[NoiseAssignment], rollouts: Sequence[Rollout]) -> None:
+    """Traces come as they end, and out of order they would hide any gap. Each records its env's noise."""
+    firsts: dict[str, int] = {}
+    for place, trace in enumerate(rollouts):
+        if isinstance(trace, Trace) and not trace.fault:
+            first = firsts.setdefault(json.dumps(trace.env, sort_keys=True), place)
+            if assignments[first].noise != assignments[place].noise:
+                raise InputError(
+                    f"Rollouts {first} and {place} were assigned different noise, but had the same. Give "
+                    "each episode its assignment's noise, and sort the traces by their repeat."
+                )
 
 
 def _is_users(kind: str) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import logging
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,13 +20,16 @@ from orchard_gym.multiagent.policies import RULES, Cast
 from orchard_gym.multiagent.table import table_of
 from orchard_gym.rollouts.casting import cast_for
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
-from orchard_gym.rollouts.episodes import episode_seed
+from orchard_gym.rollouts.episodes import check_seed, episode_seed
 from orchard_gym.rollouts.replaying import _replay_one, actions_of
-from orchard_gym.rollouts.workers import check_count, run_jobs
+from orchard_gym.rollouts.workers import run_jobs
 from orchard_gym.traces.format import Trace
 from orchard_gym.training.credit import final_value
+from orchard_gym.training.outcomes import count_of, plain
 from orchard_gym.training.resuming import Move, Resumed
 from orchard_gym.wrappers import WallClockLimit
+
+_log = logging.getLogger("orchard_gym")
 
 
 def measure_values(
@@ -49,20 +53,18 @@ def measure_values(
 
     Args:
         agent: As for `og.evaluate`, and so are `model`, `base_url`, `model_args` and `roles`.
-        rollouts: From each state. Those with a fault are left out of the mean.
+        rollouts: From each state. Those with a fault are left out of the mean, with a warning.
         seed: Fixes each rollout's own `np_random`, `np_random_seed` and noise to come.
         concurrency: How many states are measured at once.
-        env: One to take after, with the trace's wrappers, if the trace's own cannot be made again.
+        env: If the trace's own cannot be made again: one like it, wrapped as it was, noise included.
 
     Raises:
-        InputError: The trace no longer replays the same.
+        InputError: The trace cannot be replayed, or no longer replays the same.
         Fault: The replay had one, or every rollout from some state did.
     """
     verdict = final_value(trace)
-    check_count("rollouts", rollouts)
-    check_count("concurrency", concurrency)
-    if type(seed) is not int:
-        raise InputError(f"seed must be a whole number, not {seed!r}.")
+    rollouts, concurrency = count_of(rollouts, "rollouts"), count_of(concurrency, "concurrency")
+    check_seed(seed := plain(seed))
     recipe = _recipe_of(trace) if env is None else EnvRecipe.of(env, {}, default_split="train")
     player = choose_agent(agent, model=model, base_url=base_url, model_args=dict(model_args or {}))
     if recipe.is_team:
@@ -74,7 +76,16 @@ def measure_values(
     with contextlib.closing(
         run_jobs(recipe.make, measurer.value_at, range(len(trace.steps)), concurrency)
     ) as done:
-        return [value for _, value in sorted(done)] + [verdict]
+        measured = sorted(done)
+    if faults := [fault for *_, each in measured for fault in each]:
+        _log.warning(
+            "%d of %d rollouts from the trace of %s had a fault, so its values rest on fewer. The last: %s",
+            len(faults),
+            rollouts * len(measured),
+            trace.task_id,
+            faults[-1],
+        )
+    return [value for _, value, _ in measured] + [verdict]
 
 
 def _recipe_of(trace: Trace) -> EnvRecipe:
@@ -111,7 +122,8 @@ class _Measurer:
     seed: int
     warned: set[type] = field(default_factory=set)
 
-    def value_at(self, env: AnyEnv, step: int) -> tuple[int, float]:
+    def value_at(self, env: AnyEnv, step: int) -> tuple[int, float, list[str]]:
+        """The step, the value before it, and why each rollout that had a fault did."""
         obs, info, moves = self._replay(env, step)
         successes, faults = [], []
         for number in range(self.rollouts):
@@ -125,7 +137,7 @@ class _Measurer:
         if not successes:
             why = f"Every rollout from step {step} of {self.trace.task_id} had a fault. {faults[-1]}"
             raise Fault(why, code=faults[-1].code)
-        return step, sum(successes) / len(successes)
+        return step, sum(successes) / len(successes), list(map(str, faults))
 
     def _replay(self, env: AnyEnv, end: int) -> tuple[Observation, Info, dict[str | None, list[Move]]]:
         """Brings the env to the state before step `end`. Also gives each role's moves so far."""

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, Literal, get_args
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.rollouts.workers import check_count
 from orchard_gym.traces.format import Trace
 
 Status = Literal["completed", "truncated", "timed_out", "fault"]
@@ -58,6 +59,12 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def count_of(value: Any, name: str) -> int:
+    """A whole number from 1. A sweep's are often NumPy's."""
+    check_count(name, count := plain(value))
+    return int(count)
+
+
 def listed(values: Any, name: str) -> list[Any]:
     values = plain(values)
     if not isinstance(values, Iterable) or isinstance(values, str | bytes | Mapping | Trace):
@@ -66,18 +73,26 @@ def listed(values: Any, name: str) -> list[Any]:
 
 
 def outcomes_of(rollouts: Iterable[Rollout], name: str = "rollouts") -> list[Outcome]:
-    return [_outcome_of(rollout) for rollout in listed(rollouts, name)]
+    rollouts = listed(rollouts, name)
+    counts = [count for each in rollouts if isinstance(each, Trace) for count in _tokens_of(each)]
+    reported = [count for count in counts if count is not None]
+    # A server reports none for a call that it cannot read, which must not make that rollout the shortest.
+    typical = statistics.fmean(reported) if reported else None
+    return [_outcome_of(rollout, typical) for rollout in rollouts]
 
 
-def _outcome_of(rollout: Rollout) -> Outcome:
+def _tokens_of(trace: Trace) -> list[int | None]:
+    return [(step.model or {}).get("completion_tokens") for step in trace.steps if step.action is not None]
+
+
+def _outcome_of(rollout: Rollout, typical_tokens: float | None) -> Outcome:
     if isinstance(rollout, Outcome):
         return rollout
     if not isinstance(rollout, Trace):
         return Outcome(rollout)
-    tokens = [
-        (step.model or {}).get("completion_tokens") for step in rollout.steps if step.action is not None
-    ]
-    length = sum(filter(None, tokens)) if tokens and None not in tokens else len(rollout.steps)
+    length: float = len(rollout.steps)
+    if typical_tokens is not None:
+        length = sum(typical_tokens if count is None else count for count in _tokens_of(rollout))
     return Outcome(rollout.reward, length=length, status=_status_of(rollout), success=rollout.is_success)
 
 

@@ -11,11 +11,10 @@ from typing import Any, Literal
 from orchard_gym.core.errors import InputError
 from orchard_gym.multiagent.table import table_of
 from orchard_gym.rollouts.env_recipe import EnvRecipe
-from orchard_gym.rollouts.workers import check_count
 from orchard_gym.traces.chat import CallForm, Chat, Turn, chat_of, check_call_form, with_image
 from orchard_gym.traces.format import Trace
-from orchard_gym.training.credit import check_image_count, check_threshold, check_trace, rise_segments
-from orchard_gym.training.outcomes import listed
+from orchard_gym.training.credit import check_threshold, check_trace, image_count_of, rise_segments
+from orchard_gym.training.outcomes import count_of, listed
 
 Row = dict[str, Any]
 
@@ -25,6 +24,10 @@ _TOKENS_PER_IMAGE = 1300
 
 class _Skip(Exception):
     """The trace, or one role's part in it, gives no row. The message is the cause."""
+
+
+class _UnknownTeam(Exception):
+    """The trace's env cannot be made again. The message says why."""
 
 
 def sft_rows(
@@ -69,18 +72,14 @@ def sft_rows(
             raise InputError(f"{name} must be a function, not {type(function).__name__}.")
     if malformed not in ("drop", "mask"):
         raise InputError(f"malformed must be drop or mask, not {malformed!r}.")
-    if max_tokens is not None:
-        check_count("max_tokens", max_tokens)
-    if max_images is not None:
-        check_image_count(max_images)
     builder = _Builder(
         values=values,
         threshold=threshold,
         tool_calls=tool_calls,
         drops_malformed=malformed == "drop",
-        max_tokens=max_tokens,
+        max_tokens=None if max_tokens is None else count_of(max_tokens, "max_tokens"),
         count_tokens=count_tokens or _estimate_tokens,
-        max_images=max_images,
+        max_images=None if max_images is None else image_count_of(max_images),
         roles=None if roles is None else listed(roles, "roles"),
         on_skip=on_skip or (lambda trace, cause: None),
     )
@@ -126,7 +125,13 @@ class _Builder:
             return [None]
         if self.roles is None:
             return [role for role in trace.roles if role not in trace.agent.get("roles", ())]
-        return [role for role in trace.roles if role in self.roles]  # a team's cast differs between episodes
+        # A team's cast differs between episodes, so only the team knows a wrong name from an absent role.
+        if absent := [role for role in self.roles if role not in trace.roles]:
+            with contextlib.suppress(_UnknownTeam):
+                team = _sight_by_role(json.dumps(trace.env))
+                if wrong := [role for role in absent if role not in team]:
+                    raise InputError(f"The team has no role {wrong[0]!r}. Its roles: {', '.join(team)}.")
+        return [role for role in trace.roles if role in self.roles]
 
     def _credited(self, trace: Trace) -> set[int]:
         if trace.is_success:
@@ -150,7 +155,7 @@ class _Builder:
         if not (trained := [turn.step for turn in turns if turn.step in credited and not turn.is_malformed]):
             raise _Skip("no_credit")
         pictured = [turn.step for turn in turns if turn.image]
-        if self.max_images == 0 or (pictured and role and not _sees_world(json.dumps(trace.env), role)):
+        if self.max_images == 0 or (pictured and role and not _sees_world(trace, role)):
             pictured = []
         # Actions share a row for as long as no screenshot has to go.
         steps_by_first_image: dict[int, list[int]] = {}
@@ -174,16 +179,23 @@ def _seen(trace: Trace, turn: Turn, pictured: list[int], first_kept: int) -> lis
     return with_image(turn.seen, trace.png(turn.image) if turn.step in pictured[first_kept:] else None)
 
 
-@functools.lru_cache(maxsize=64)
-def _sees_world(env: str, role: str) -> bool:
+def _sees_world(trace: Trace, role: str) -> bool:
     """A team's trace holds the shared env's images, and only the team knows who was shown them."""
+    try:
+        return _sight_by_role(json.dumps(trace.env)).get(role, False)
+    except _UnknownTeam as error:
+        raise InputError(f"Whether {role} saw the images is not known. {error} Pass max_images=0.") from None
+
+
+@functools.lru_cache(maxsize=64)
+def _sight_by_role(env: str) -> dict[str, bool]:
     try:
         made = EnvRecipe.from_json(json.loads(env)).make()
     except InputError as error:
-        raise InputError(f"Whether {role} saw the images is not known. {error} Pass max_images=0.") from None
+        raise _UnknownTeam(error) from None
     with contextlib.closing(made):
         table = table_of(made)
-        return bool(table and table.roles[role].sees_world)
+        return {name: bool(role.sees_world) for name, role in table.roles.items()} if table else {}
 
 
 def _estimate_tokens(row: Row) -> int:

@@ -15,7 +15,7 @@ from orchard_gym.core.tools import explain
 from orchard_gym.models.client import ContextFull, UnreadableCall
 from orchard_gym.models.configured import ConfiguredModel
 from orchard_gym.traces.format import Trace
-from orchard_gym.training.credit import check_image_count, final_value
+from orchard_gym.training.credit import final_value, image_count_of
 
 _INSTRUCTIONS = """\
 You review an agent's attempt at a task, and you know how it ended.
@@ -56,7 +56,7 @@ def teacher_values(trace: Trace, teacher: Mapping[str, str], *, max_images: int 
         Fault: `judge_failed`, if it gives no answer that can be read.
     """
     verdict, end = final_value(trace), len(trace.steps)
-    check_image_count(max_images)
+    max_images = image_count_of(max_images)
     values = _read(_ask(ConfiguredModel(teacher, "teacher"), trace, max_images), end) | {end: verdict}
     steps = sorted(values)
     return np.interp(range(end + 1), steps, [values[step] for step in steps]).tolist()

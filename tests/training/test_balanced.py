@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orchard_gym as og
-from orchard_gym.training import BalancedRollout, Outcome, is_informative
+from orchard_gym.training import BalancedRollout, Outcome, hybrid_advantages, is_informative
 from orchard_gym.wrappers import WallClockLimit
 from tests.helpers import Counter, add
 from tests.training.plays import SUBMIT, Fickle, play
@@ -104,6 +104,29 @@ def test_traces_rank_by_status_and_then_by_length():
         for step in trace.steps:
             step.model = {"completion_tokens": tokens}
     assert BalancedRollout(group_size=2).select(traces)[0] is traces[3]
+
+
+def test_a_step_with_no_token_count_does_not_make_a_trace_short():
+    def counted(*tokens):
+        trace = play(Counter(), [add(0)] * (len(tokens) - 2) + [add(2), SUBMIT])
+        for step, count in zip(trace.steps, tokens, strict=True):
+            step.model = {"unreadable": "..."} if count is None else {"completion_tokens": count}
+        return trace
+
+    traces = [counted(None, 90, 90), counted(None, None, None, None), counted(50, 50), counted(90, 90)]
+    assert BalancedRollout(group_size=4).select_indices(traces) == [2, 3, 0, 1]
+
+
+def test_a_time_out_that_fills_a_group_counts_with_its_reward():
+    group = BalancedRollout(group_size=2).select([None, Outcome(0, status="timed_out"), 1])
+    assert is_informative(group) and hybrid_advantages(group, [False] * 2) == [1, -1]
+
+
+def test_it_takes_numpys_numbers_and_any_iterable():
+    bar = BalancedRollout(group_size=np.int64(2), budget=np.int64(4), stride=np.int64(1))
+    assert type(bar.needed([])) is int and bar.select(np.array([0, 0, 1])) == [1, 0]
+    traces = bar.select(og.collect(Counter(), "oracle", ["count/2"] * 3, concurrency=1))
+    assert [trace.repeat for trace in traces] == [0, 1]
 
 
 def test_a_traces_verdict_counts_and_not_its_partial_reward():

@@ -2,6 +2,7 @@ import json
 import random
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,6 +82,17 @@ def test_few_samples_faults_and_outdated_rollouts_decide_nothing():
     assert course.update(plan, [1 if each.is_noisy else None for each in plan]) == []
     assert course.update(plan, [1] * 8) == ["tool.failure"]
     assert [course.update(plan, [1] * 8) for _ in range(4)] == [[]] * 4
+
+
+def test_traces_out_of_order_or_without_their_noise_are_refused():
+    course = curriculum(min_samples=1)
+    plan = course.assign(np.int64(4))
+    traces, before = [play(Counter(), "oracle", noise=each.noise) for each in plan], course.state()
+    for wrong in ([traces[1], traces[0], *traces[2:]], [traces[0]] * 4):
+        with pytest.raises(og.InputError, match="assigned different noise, but had the same"):
+            course.update(plan, wrong)
+    assert course.state() == before
+    assert course.update(plan, iter(traces)) == ["tool.failure"]
 
 
 def test_an_old_gap_is_forgotten():
@@ -174,6 +186,7 @@ def test_on_claw_only_the_noise_that_the_agent_copes_with_rises():
         (lambda: curriculum().assign(0), "group_size"),
         (lambda: curriculum().update([NoiseAssignment(None)], [1, 0]), "1 assignments, but 2"),
         (lambda: curriculum().update(["tool.failure:0.1:1"], [1]), "not from this curriculum"),
+        (lambda: NoiseCurriculum.from_state(json.dumps(curriculum().state())), "dict from state"),
         (lambda: NoiseCurriculum.from_state({}), "has no version"),
         (lambda: NoiseCurriculum.from_state(curriculum().state() | {"version": 2}), "Upgrade"),
         (lambda: NoiseCurriculum.from_state(curriculum().state() | {"groups": -1}), "groups"),

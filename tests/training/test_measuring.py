@@ -4,6 +4,7 @@ import time
 import types
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import orchard_gym as og
@@ -69,7 +70,9 @@ def test_values_are_the_agents_chances_and_repeat():
     trace = play(Counter(), "oracle")
     values = measure_values(trace, Fickle(0.5), rollouts=300, env=Counter())
     assert values == pytest.approx([0.25, 0.5, 1, 1], abs=0.08)
-    assert measure_values(trace, Fickle(0.5), rollouts=300, concurrency=3) == values
+    assert (
+        measure_values(trace, Fickle(0.5), rollouts=np.int64(300), seed=np.int64(0), concurrency=3) == values
+    )
     assert measure_values(trace, Fickle(0.5), rollouts=300, seed=1) != values
 
 
@@ -90,7 +93,7 @@ def test_the_random_agent_and_the_noise_differ_between_rollouts():
     )
 
 
-def test_faults_are_left_out_of_the_mean():
+def test_faults_are_left_out_of_the_mean(caplog):
     class Unlucky(Fickle):
         def __call__(self, obs, info):
             if self.random.random() < self.chance:
@@ -98,7 +101,9 @@ def test_faults_are_left_out_of_the_mean():
             return og.oracle_action(self.env)
 
     trace = play(Counter(), "oracle")
+    assert measure_values(trace, Unlucky(0)) == [1, 1, 1, 1] and not caplog.records
     assert measure_values(trace, Unlucky(0.3), rollouts=20) == [1, 1, 1, 1]
+    assert caplog.text.count("of 60 rollouts from the trace of count/2 had a fault") == 1
     with pytest.raises(og.Fault, match="Every rollout from step 0"):
         measure_values(trace, Unlucky(1))
 

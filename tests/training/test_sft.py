@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -153,7 +154,7 @@ def test_each_action_has_the_context_that_react_gave_the_model(form, scripted_mo
     assert list(map(weights, rows)) == [[1, 1], [0, 0, 1], [0, 0, 0, 1]]
     for row, request in zip(rows, scripted_model.requests[1:], strict=True):
         assert (unweighted(row)[:-1], row["tools"]) == (request["messages"], request.get("tools", []))
-    assert [image_count(build(trace, max_images=count)[0][0]) for count in (None, 0)] == [4, 0]
+    assert [image_count(build(trace, max_images=count)[0][0]) for count in (None, np.int64(0))] == [4, 0]
 
 
 def test_screenshots_come_from_a_runs_folder(tmp_path):
@@ -204,6 +205,13 @@ def test_each_role_of_a_team_gets_its_own_view():
     assert build(trace, roles=["main"])[0] == rows[:1]
     partners = dict.fromkeys(acting[1:], "rules")
     assert len(build(play("Orchard/Claw-A2A-v0", "oracle", "clear-a-day/1", roles=partners))[0]) == 1
+
+
+def test_a_role_may_be_absent_but_not_misspelt():
+    trace = play("Orchard/Claw-A2A-v0", "oracle", "clear-a-day/1", ratio=0)
+    assert list(trace.roles) == ["main"] and len(build(trace, roles=["main", "calendar"])[0]) == 1
+    with pytest.raises(og.InputError, match="no role 'mian'"):
+        build(trace, roles=["mian"])
 
 
 def test_a_guide_gets_no_screenshots():
