@@ -10,8 +10,8 @@ import time
 from collections.abc import Awaitable, Iterator
 from typing import Any
 
+from orchard_gym.core import stopping
 from orchard_gym.core.interrupting import OutOfTime
-from orchard_gym.core.stopping import result_of
 
 # By process id, since a forked child has no threads, and by the loop that waits for this one: an
 # async tool that steps another env would otherwise wait for itself.
@@ -59,17 +59,25 @@ def resolve(value: Any, deadline: float = math.inf) -> Any:
     if isinstance(value, (str, dict, list)) or not inspect.isawaitable(value):
         return value
 
+    stop = stopping.current() or stopping.Stop()
+
     async def wait(awaitable: Awaitable[Any]) -> Any:
         # This returns only once what was cancelled has cleaned up, which must not run into the verdict.
         timeout = asyncio.timeout(None if deadline == math.inf else deadline - time.monotonic())
         try:
             async with timeout:
-                return await awaitable
+                with stop.cancelling_this_task():
+                    return await awaitable
+        except asyncio.CancelledError:
+            if not stop.is_set:
+                raise
+            return stopping.Stopped
         except Exception:
             if not timeout.expired():
                 raise
         return OutOfTime
 
-    if (result := result_of(asyncio.run_coroutine_threadsafe(wait(value), _loop()))) is OutOfTime:
-        raise OutOfTime
+    result = asyncio.run_coroutine_threadsafe(wait(value), _loop()).result()
+    if result is OutOfTime or result is stopping.Stopped:
+        raise result
     return result

@@ -1,6 +1,7 @@
 """A tool call and its result."""
 
 import json
+import secrets
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,4 +62,6 @@ class _Finish(str):
         return "og.FINISH"
 
 
-FINISH: str = _Finish()  # asks for `og.finish`, as an agent's action or one in a vector env's batch
+# Asks for `og.finish`, as an agent's action or one in a vector env's batch. In a NumPy array only the text is
+# left, which no model can guess.
+FINISH: str = _Finish(f"<og.FINISH {secrets.token_hex(8)}>")

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from orchard_gym.core import messages as texts
-from orchard_gym.core import seam, terminal
+from orchard_gym.core import seam, stopping, terminal
 from orchard_gym.core.acting import MAX_ACTION, Acting
 from orchard_gym.core.background import resolve
 from orchard_gym.core.calls import FINISH, Call
@@ -61,7 +61,8 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        for name in tools_of(cls):  # type: ignore[arg-type]
+        # Past the cache: cloudpickle makes a class empty, and gives it its methods later.
+        for name in tools_of.__wrapped__(cls):
             if name != "submit" and hasattr(ToolEnv, name):
                 raise TypeError(f"{cls.__name__}: a tool cannot be called {name}, which the env itself uses.")
 
@@ -204,7 +205,9 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         own_task = task.model_copy(update={"data": copy.deepcopy(task.data)})
         episode = self._episode = Episode(own_task, seed, over=True)
         try:
-            resolve(self.setup(own_task))
+            setting_up = self.setup(own_task)
+            with stopping.unheeded():  # half of an async setup may be more than `teardown` can undo
+                resolve(setting_up)
         except (Fault, InputError):
             raise
         except Exception as error:
@@ -345,7 +348,8 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         episode, self._episode = self._episode, None
         if episode is not None:
             try:
-                resolve(self.teardown())
+                with stopping.unheeded():
+                    resolve(self.teardown())
             except Exception:
                 # After a fault or a half-done setup this often fails too, and the next reset must work.
                 _log.exception("teardown raised on task %s", episode.task.id)

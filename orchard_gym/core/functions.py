@@ -1,6 +1,8 @@
 """The `og.` functions that work through any stack of wrappers."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import gymnasium as gym
 
@@ -10,6 +12,8 @@ from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.seam import AnyEnv, Front, StepResult
 from orchard_gym.core.tasks import TaskView
+
+Answer = TypeVar("Answer")
 
 
 def team_of(env: object) -> Any:
@@ -27,39 +31,49 @@ def base_of(env: AnyEnv) -> ToolEnv:
             raise InputError(
                 "An async env has its own finish() and fork(), and gets wrappers when it is made."
             )
-        hint = " Ask each of its envs, as in envs.apply(og.get_tools)." * hasattr(base, "apply")
+        hint = " Ask with envs.apply(og.get_tools), and finish with the action og.FINISH." * hasattr(
+            base, "apply"
+        )
         raise InputError(f"Expected a single env built on og.ToolEnv, not {type(base).__name__}.{hint}")
     return base
 
 
-def _behind(env: AnyEnv | Front) -> AnyEnv:
-    return env._env if isinstance(env, Front) else env
+def _also_for_a_front(function: Callable[[AnyEnv], Answer]) -> Callable[[AnyEnv | Front], Answer]:
+    @functools.wraps(function)
+    def ask(env: AnyEnv | Front) -> Answer:
+        answer: Answer = env._ask(function) if isinstance(env, Front) else function(env)
+        return answer
+
+    return ask
 
 
-def get_system_prompt(env: AnyEnv | Front) -> str:
+@_also_for_a_front
+def get_system_prompt(env: AnyEnv) -> str:
     """The domain's rules, fixed from `reset` to the episode's end."""
-    prompt = base_of(env := _behind(env)).system_prompt
+    prompt = base_of(env).system_prompt
     for wrapper in seam.hooks_of(env).wrappers:
         prompt = wrapper._on_system_prompt(prompt)
     return prompt
 
 
-def get_tools(env: AnyEnv | Front) -> list[Any]:
+@_also_for_a_front
+def get_tools(env: AnyEnv) -> list[Any]:
     """The tools' schemas in OpenAI's format, fixed from `reset` to the episode's end."""
-    schemas = base_of(env := _behind(env))._schemas()
+    schemas = base_of(env)._schemas()
     for wrapper in seam.hooks_of(env).wrappers:
         schemas = wrapper._on_tools(schemas)
     return schemas
 
 
-def get_tasks(env: AnyEnv | Front) -> TaskView:
+@_also_for_a_front
+def get_tasks(env: AnyEnv) -> TaskView:
     """The tasks that `reset` draws from, as a lazy sequence. Works before `reset`."""
-    return base_of(team._table if (team := team_of(env)) else _behind(env))._tasks()
+    return base_of(team._table if (team := team_of(env)) else env)._tasks()
 
 
-def oracle_action(env: AnyEnv | Front) -> str:
+@_also_for_a_front
+def oracle_action(env: AnyEnv) -> str:
     """The reference solution's next action. Asking changes nothing; stepping it moves on."""
-    env = _behind(env)
     try:
         action = base_of(env)._oracle_action()
     except gym.error.ResetNeeded:

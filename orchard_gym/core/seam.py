@@ -42,7 +42,8 @@ class Limit:
 class Front:
     """No env, but it stands before one, which the `og.get_` functions then ask."""
 
-    _env: AnyEnv
+    def _ask(self, question: Callable[[AnyEnv], Any]) -> Any:
+        raise NotImplementedError
 
 
 class Stream(random.Random):

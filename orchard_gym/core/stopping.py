@@ -1,10 +1,10 @@
 """Ask a thread to drop work whose result nobody waits for any more."""
 
+import asyncio
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future
-from typing import Any
 
 _this_thread = threading.local()
 
@@ -24,44 +24,50 @@ class Stop:
     def set(self) -> None:
         self.is_set = True
         if cancel := self._cancel:
-            cancel()
+            with contextlib.suppress(RuntimeError):  # its loop is closed
+                cancel()
 
     @contextlib.contextmanager
-    def heeded(self) -> Iterator[None]:
-        _this_thread.stop = self
+    def cancelling_this_task(self) -> Iterator[None]:
+        task = asyncio.current_task()
+        assert task is not None
+        self._cancel = functools.partial(task.get_loop().call_soon_threadsafe, task.cancel)
         try:
+            if self.is_set:
+                task.cancel()
             yield
         finally:
-            _this_thread.stop = None
+            self._cancel = None
+
+
+def current() -> Stop | None:
+    return getattr(_this_thread, "stop", None)
+
+
+@contextlib.contextmanager
+def heeding(stop: Stop | None) -> Iterator[None]:
+    before, _this_thread.stop = current(), stop
+    try:
+        yield
+    finally:
+        _this_thread.stop = before
+
+
+def unheeded() -> contextlib.AbstractContextManager[None]:
+    return heeding(None)
 
 
 def check_not_stopped() -> None:
-    if (stop := getattr(_this_thread, "stop", None)) and stop.is_set:
+    if (stop := current()) and stop.is_set:
         raise Stopped
 
 
 @contextlib.contextmanager
 def away() -> Iterator[None]:
-    stop = getattr(_this_thread, "stop", None) or Stop()
+    stop = current() or Stop()
     stop.is_away = True
     try:
         check_not_stopped()
         yield
     finally:
         stop.is_away = False
-
-
-def result_of(future: Future[Any]) -> Any:
-    """A stop cancels it."""
-    if (stop := getattr(_this_thread, "stop", None)) is None:
-        return future.result()
-    stop._cancel = future.cancel
-    try:
-        if stop.is_set:
-            future.cancel()
-        return future.result()
-    except CancelledError:
-        check_not_stopped()
-        raise
-    finally:
-        stop._cancel = None

@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import gymnasium as gym
 
+from orchard_gym.core.calls import FINISH
 from orchard_gym.core.forking import fork
 from orchard_gym.core.functions import finish
 from orchard_gym.core.seam import AnyEnv, Front, Info, Observation, StepResult
 from orchard_gym.core.stopping import Stopped
 from orchard_gym.rollouts.env_recipe import Wrappers, maker_for
-from orchard_gym.rollouts.env_thread import EnvThread, closed_in_time
+from orchard_gym.rollouts.env_thread import EnvThread, closed_in_time, is_built_in
 
 
 def make_async(id: str | type, *, wrappers: Wrappers = (), **kwargs: Any) -> "AsyncEnv":
@@ -46,7 +47,7 @@ class AsyncEnv(Front):
         return result
 
     async def step(self, action: Any) -> StepResult:
-        return await self._step(lambda env: env.step(action))
+        return await self._step(finish if action is FINISH else lambda env: env.step(action))
 
     async def finish(self) -> StepResult:
         """End the episode now and score the work as it stands."""
@@ -69,6 +70,11 @@ class AsyncEnv(Front):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def _ask(self, question: Callable[[AnyEnv], Any]) -> Any:
+        if is_built_in(self._env) and not self._unheard:  # spares the loop a wait
+            return question(self._env)
+        return self._thread.submit(question).result()
 
     async def _step(self, take_step: Callable[[AnyEnv], StepResult]) -> StepResult:
         unheard, self._unheard = self._unheard, None

@@ -12,19 +12,20 @@ import pydantic
 from orchard_gym.agents.protocol import Agent, start_agent
 from orchard_gym.core import background
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.functions import get_tasks
+from orchard_gym.core.functions import base_of, get_tasks
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.core.stopping import Stopped
 from orchard_gym.core.tasks import Task
 from orchard_gym.core.tools import explain
 from orchard_gym.rollouts.casting import choose_players
-from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe, Wrappers
+from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe, Maker, Wrappers
 from orchard_gym.rollouts.env_thread import closed_in_time, wait_closed
 from orchard_gym.rollouts.episodes import check_seed, episode_seed
-from orchard_gym.rollouts.fault_log import FaultLog
+from orchard_gym.rollouts.faults import FaultLog
 from orchard_gym.rollouts.playing import Job, Player
 from orchard_gym.rollouts.workers import Pool, awaited_outcomes, check_backend, check_count, outcomes
 from orchard_gym.traces.format import Trace
+from orchard_gym.wrappers.presets import layers_for
 
 Episode = str | Task | Mapping[str, Any]
 
@@ -61,11 +62,13 @@ def collect(
     check_seed(seed)
     if isinstance(episodes, str | Task | Mapping) or not isinstance(episodes, Iterable | None):
         raise InputError(f"episodes must be an iterable, such as a list of task ids, not {episodes!r:.80}.")
-    recipe = EnvRecipe.of(env, env_kwargs, default_split="train").with_wrappers(wrappers)
+    bare = EnvRecipe.of(env, env_kwargs, default_split="train")
+    recipe = bare.with_wrappers(wrappers)
     policy, about_agent = choose_players(env, recipe, agent, roles, model, base_url, model_args or {})
-    with contextlib.closing(recipe.make()) as made:
-        episodes = get_tasks(made).ids if episodes is None else episodes
-    return Collector(Player(recipe, policy, about_agent), _jobs(episodes, seed), concurrency, backend)
+    with contextlib.closing(recipe.make()) as sample:  # it is only asked, and starts nothing
+        jobs = _jobs(get_tasks(sample).ids if episodes is None else episodes, seed, sample)
+    player = Player(Maker(bare, list(wrappers)), recipe, policy, about_agent, contains_errors=True)
+    return Collector(player, jobs, concurrency, backend)
 
 
 class Collector:
@@ -148,9 +151,12 @@ class _Wish(pydantic.BaseModel):
     noise: str | list[str] | None = None
 
 
-def _jobs(episodes: Iterable[Episode], seed: int) -> Iterator[Job]:
-    tries: Counter[str] = Counter()
+def _jobs(episodes: Iterable[Episode], seed: int, sample: AnyEnv) -> Iterator[Job]:
+    """Checked here, where a mistake lets the running episodes end."""
+    taskset, tries = base_of(sample)._taskset, Counter[str]()
     for episode in episodes:
+        if isinstance(episode, Task) and episode.digest != taskset.get(episode.id).digest:
+            raise InputError(f"The env's task {episode.id} is another. Pass your own tasks as its taskset.")
         if isinstance(episode, str | Task):
             episode = {"task_id": episode.id if isinstance(episode, Task) else str(episode)}
         try:
@@ -160,9 +166,10 @@ def _jobs(episodes: Iterable[Episode], seed: int) -> Iterator[Job]:
                 "An episode is a task id, a task, or a dict of task_id, seed, repeat and noise. "
                 f"In {episode!r:.80}: {explain(error)}."
             ) from None
+        taskset.get(wish.task_id)
         repeat = wish.repeat
         if repeat is None:
             repeat = tries[wish.task_id]
             tries[wish.task_id] += 1
         own_seed = episode_seed(seed, wish.task_id, repeat) if wish.seed is None else wish.seed
-        yield Job(wish.task_id, own_seed, repeat, wish.noise)
+        yield Job(wish.task_id, own_seed, repeat, layers_for(sample, wish.noise) if wish.noise else ())

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from orchard_gym.core.seam import AnyEnv
-from orchard_gym.core.stopping import Stop, check_not_stopped
+from orchard_gym.core.stopping import Stop, check_not_stopped, heeding
 
 CLOSING_SECONDS = 30.0
 _SECONDS_FOR_AN_AGENT = 1.0
@@ -31,6 +31,11 @@ def running_future() -> Future[Any]:
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
     return future
+
+
+def is_built_in(env: AnyEnv) -> bool:
+    """Then its base works from any thread."""
+    return type(env.unwrapped).__module__.startswith("orchard_gym.envs.")
 
 
 class EnvThread:
@@ -65,10 +70,10 @@ class _Server:
         self.closed = running_future()
         self._make_env, self._stop = make_env, Stop()
         self._env: AnyEnv | None = None
-        self._turn_to_close = threading.Lock()
+        self._closing = threading.Lock()
 
     def serve(self) -> None:
-        with self._stop.heeded():
+        with heeding(self._stop):
             while call := self.calls.get():
                 try:
                     check_not_stopped()
@@ -77,44 +82,48 @@ class _Server:
                 except BaseException as error:
                     call.future.set_exception(error)
                 del call
-        self._close()
+        self._close(self._env)
 
     def end(self) -> None:
         self._stop.set()
         self.calls.put(None)
-        if self._stop.is_away:
+        if self._stop.is_away and self._env is not None and is_built_in(self._env):
             timer = threading.Timer(_SECONDS_FOR_AN_AGENT, self._close_if_still_away)
             timer.daemon = True
             timer.start()
 
     def _close_if_still_away(self) -> None:
         """A sandbox need not outlast the answer of a model that nobody listens to."""
-        if self._stop.is_away:
-            self._close()
+        if self._stop.is_away and self._env is not None:
+            self._close(self._env.unwrapped)
 
-    def _close(self) -> None:
-        if not self._turn_to_close.acquire(blocking=False):
-            return
-        try:
-            if self._env is not None:
-                self._env.close()
-        except Exception:
-            _log.exception("Closing an env raised")
-        finally:
-            self.closed.set_result(None)
+    def _close(self, env: AnyEnv | None) -> None:
+        with self._closing:
+            try:
+                if env is not None:
+                    env.close()
+            except Exception as error:
+                if not self.closed.done():
+                    self.closed.set_exception(error)
+            finally:
+                if not self.closed.done():
+                    self.closed.set_result(None)
 
 
 def wait_closed(closing: list[Future[None]]) -> None:
     wait(closing, CLOSING_SECONDS)
-    _warn_of_late(closing)
+    _report(closing)
 
 
 async def closed_in_time(closing: list[Future[None]]) -> None:
     if closing:
-        await asyncio.wait([asyncio.wrap_future(each) for each in closing], timeout=CLOSING_SECONDS)
-    _warn_of_late(closing)
+        closed = asyncio.gather(*map(asyncio.wrap_future, closing), return_exceptions=True)
+        await asyncio.wait([closed], timeout=CLOSING_SECONDS)
+    _report(closing)
 
 
-def _warn_of_late(closing: list[Future[None]]) -> None:
+def _report(closing: list[Future[None]]) -> None:
+    for error in filter(None, (future.exception() for future in closing if future.done())):
+        _log.error("Closing an env raised", exc_info=error)
     if late := [future for future in closing if not future.done()]:
         _log.warning("%d envs are busy with a call that cannot be stopped. They close after it.", len(late))

@@ -19,6 +19,7 @@ from orchard_gym.core.stopping import away, check_not_stopped
 from orchard_gym.core.tasks import Taskset
 from orchard_gym.multiagent.table import table_of
 from orchard_gym.multiagent.view import View
+from orchard_gym.rollouts.faults import as_fault
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Seen, Step, Trace, as_stored, storable
 
@@ -50,6 +51,7 @@ class Recorder:
     env: dict[str, Any]
     agent: dict[str, Any] = field(default_factory=dict)
     store_image: Callable[[bytes], str] = image_name
+    contains_errors: bool = False  # whether an env's or a wrapper's exception is a fault too
 
     def play(
         self,
@@ -68,6 +70,11 @@ class Recorder:
             self._fill(trace, env, agent, start)
         except Fault as fault:
             trace.fault, trace.reason = fault.code, str(fault)
+        except Exception as error:
+            if isinstance(error, InputError) or not self.contains_errors:
+                raise
+            contained = as_fault(error)
+            trace.fault, trace.reason = contained.code, str(contained)
         if trace.fault:
             trace.reward = 0.0
         trace.seconds = round(time.perf_counter() - started, 4)

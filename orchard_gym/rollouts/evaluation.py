@@ -156,7 +156,9 @@ class _Run:
         folder, scores = self.folder, self.scores
         left = [episode for episode in episodes if episode not in scores]
         jobs = (Job(task, episode_seed(seed, task, repeat), repeat) for task, repeat in left)
-        player = Player(self.recipe, agent, about_agent, folder.add_image if folder else image_name)
+        player = Player(
+            self.recipe.make, self.recipe, agent, about_agent, folder.add_image if folder else image_name
+        )
         resumed = f" ({len(scores)} already done)" if scores else ""
         faults_in_a_row = 0
         with (

@@ -1,7 +1,6 @@
 """What a worker needs to turn jobs into traces, here or on another machine."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,48 +11,48 @@ from orchard_gym.rollouts.episodes import Recorder
 from orchard_gym.rollouts.workers import Pool, ThreadPool
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Trace
-from orchard_gym.wrappers.presets import layers_for
+from orchard_gym.wrappers.presets import Layer
 
 
 class Job(NamedTuple):
     task_id: str
     seed: int
     repeat: int
-    noise: str | list[str] | None = None
+    noise: Sequence[Layer] = ()
 
 
 @dataclass(frozen=True)
 class Player:
-    """Without `store_image`, a trace carries its images."""
+    """`recipe` describes what `make_env` makes. Without `store_image`, a trace carries its images."""
 
+    make_env: Callable[[], AnyEnv]
     recipe: EnvRecipe
     agent: Agent
     about_agent: dict[str, object]
     store_image: Callable[[bytes], str] | None = None
+    contains_errors: bool = False
 
     def __call__(self, env: AnyEnv, job: Job) -> Trace:
-        about_env, images = self._about_env, {}
-        if job.noise:
-            layers = layers_for(env, job.noise)
-            about_env = replace(self.recipe, wrappers=[*self.recipe.wrappers, *layers]).to_json()
-            env = replace(self.recipe, wrappers=[*layers]).wrap(env)
+        images = {}
 
         def carry(png: bytes) -> str:
             images[name := image_name(png)] = png
             return name
 
-        recorder = Recorder(about_env, self.about_agent, self.store_image or carry)
-        trace = recorder.play(env, self.agent, job.task_id, job.seed, job.repeat)
+        recorder = Recorder(
+            self.about_env(job), self.about_agent, self.store_image or carry, self.contains_errors
+        )
+        noisy = replace(self.recipe, wrappers=[*job.noise]).wrap(env) if job.noise else env
+        trace = recorder.play(noisy, self.agent, job.task_id, job.seed, job.repeat)
         trace._images = images
         return trace
 
-    @functools.cached_property
-    def _about_env(self) -> dict[str, object]:
-        return self.recipe.to_json()
+    def about_env(self, job: Job) -> dict[str, object]:
+        return replace(self.recipe, wrappers=[*self.recipe.wrappers, *job.noise]).to_json()
 
     def pool(self, backend: str, concurrency: int) -> Pool:
         if backend == "threads":
-            return ThreadPool(self.recipe.make, self)
+            return ThreadPool(self.make_env, self)
         from orchard_gym.rollouts.on_ray.episodes import RayPool
 
         return RayPool(self, concurrency)

@@ -67,11 +67,12 @@ class ThreadPool:
 
 
 def outcomes(pool: Pool, jobs: Iterable[Any], concurrency: int) -> Generator[Any]:
-    """Each as it is ready. A job is drawn when an outcome is taken, so neither piles up."""
+    """Each as it is ready. A job is drawn once an outcome is dealt with, so neither piles up."""
     done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
     feed = _Feed(pool, jobs, concurrency, done.put)
     while feed.running:
-        yield feed.take(done.get())
+        yield done.get().result()
+        feed.replace_one()
     feed.raise_any_error()
 
 
@@ -85,7 +86,8 @@ async def awaited_outcomes(pool: Pool, jobs: Iterable[Any], concurrency: int) ->
 
     feed = _Feed(pool, jobs, concurrency, tell)
     while feed.running:
-        yield feed.take(await done.get())
+        yield (await done.get()).result()
+        feed.replace_one()
     feed.raise_any_error()
 
 
@@ -101,11 +103,9 @@ class _Feed:
         self._start(concurrency)
         self.raise_any_error()
 
-    def take(self, future: Future[Any]) -> Any:
-        outcome = future.result()
+    def replace_one(self) -> None:
         self.running -= 1
         self._start(1)
-        return outcome
 
     def raise_any_error(self) -> None:
         if self._error:
@@ -123,12 +123,13 @@ class _Feed:
 def run_on(pool: Pool, jobs: Iterable[Any], concurrency: int) -> Generator[Any]:
     """Yield each outcome as it is ready. An error, or closing the generator, stops all workers."""
     check_count("concurrency", concurrency)
-    patience = _SECONDS_AFTER_CTRL_C
     try:
         yield from outcomes(pool, jobs, concurrency)
-        patience = 60
-    finally:
-        wait(pool.close(), patience)
+    except BaseException:
+        wait(pool.close(), _SECONDS_AFTER_CTRL_C)
+        raise
+    for closed in pool.close():
+        closed.result()
 
 
 def run_jobs(

@@ -29,6 +29,7 @@ class Watched(Screen):
             self.mark.touch()
 
     def teardown(self):
+        self.database.execute("select 1")
         if self.mark:
             self.mark.unlink(missing_ok=True)
 

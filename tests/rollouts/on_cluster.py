@@ -200,6 +200,35 @@ def test_an_env_that_only_the_driver_registered():
     assert og.evaluate("DriverOnly-v0", "oracle", backend="ray")["success_rate"] == 1
 
 
+def test_an_env_class_from_a_script_keeps_its_tools():
+    class Lamp(og.ToolEnv):
+        is_on = False
+
+        @og.tool
+        def flip(self) -> None:
+            """Switch it on."""
+            self.is_on = True
+
+        def verify(self, task):
+            return og.Verdict(self.is_on)
+
+    taskset = og.Taskset([og.Task(id="a", prompt="Light!", solution=[og.call("flip")])])
+    assert og.evaluate(Lamp, "oracle", taskset=taskset, backend="ray")["success_rate"] == 1
+
+
+def test_a_result_that_does_not_pickle_is_no_lost_worker():
+    class Odd(Exception):
+        def __init__(self, first, second):
+            super().__init__(first)
+
+    with og.make_vec(Counter, 1, backend="ray") as envs:
+        envs.reset(seed=0)
+        for function in (lambda _: Odd(1, 2), lambda _: threading.Lock()):
+            with pytest.raises(og.InputError, match="must pickle"):
+                envs.apply(function)
+        assert envs.step([add(1)])[0]["text"] == ("1",)
+
+
 def test_mistakes_are_named(tmp_path, monkeypatch):
     lock = threading.Lock()
     with pytest.raises(og.InputError, match="must pickle"):

@@ -59,6 +59,13 @@ def test_it_is_asked_through_its_wrappers():
     asyncio.run(main())
 
 
+def test_it_is_asked_on_its_own_thread():
+    class Prompted(Watched):
+        system_prompt = property(lambda self: str(self.query()))
+
+    assert og.get_system_prompt(og.make_async(Prompted)) == "7"
+
+
 def test_finish_and_fork():
     async def main():
         async with og.make_async(Counter, task_id="count/1") as env:
@@ -69,7 +76,7 @@ def test_finish_and_fork():
                 await env.step(add(1))
         async with branch:
             await branch.step(add(1))
-            assert (await branch.finish())[1] == 1
+            assert (await branch.step(og.FINISH))[1] == 1
         await env.close()
         with pytest.raises(gym.error.ClosedEnvironmentError):
             await env.reset()

@@ -1,8 +1,11 @@
 import asyncio
 import io
 import itertools
+import re
 import threading
+import time
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,7 +13,7 @@ from PIL import Image
 import orchard_gym as og
 from orchard_gym.rollouts.replaying import replay_traces
 from orchard_gym.wrappers import ToolNoise
-from tests.helpers import Counter, Screen, add, cli, pids_running, read_rows, unique_sleep, wait_until
+from tests.helpers import ROOT, Counter, Screen, add, cli, pids_running, read_rows, unique_sleep, wait_until
 from tests.rollouts.envs import OwnBackend, UnnamedBackend, Watched
 
 
@@ -79,8 +82,8 @@ def test_endless_episodes_are_drawn_only_as_traces_are_taken(tmp_path):
         traces = iter(collector)
         assert len({trace.seed for trace in itertools.islice(traces, 10)}) == 10
         assert running(tmp_path)
-    assert (next(drawn), running(tmp_path)) == (14, 0)
-    assert len(list(traces)) <= 4
+    assert (next(drawn), running(tmp_path)) == (13, 0)
+    assert not list(traces)
     with pytest.raises(RuntimeError, match="iterated already"):
         list(collector)
 
@@ -121,17 +124,65 @@ def test_cancelling_cancels_async_agents_and_closes_the_envs(tmp_path):
     asyncio.run(main())
 
 
-def test_cancelling_does_not_wait_for_a_blocked_agent(tmp_path):
-    waiting, answer = [], threading.Event()
+def test_a_sandbox_does_not_wait_for_a_blocked_agent():
+    seconds, answer, waiting = unique_sleep(), threading.Event(), []
+
+    def agent(obs, info):
+        if info["messages"][0]["role"] == "tool":
+            waiting.append(1)
+            answer.wait()
+        return og.call("bash", command=f"sleep {seconds} &")
+
+    collector = og.collect("swe", agent, concurrency=2)
+    asyncio.run(cancel_once(collector, lambda: len(waiting) == len(pids_running(seconds)) == 2))
+    wait_until(lambda: not pids_running(seconds), seconds=10)
+    answer.set()
+
+
+def test_a_users_env_is_torn_down_on_its_own_thread_after_a_slow_agent(tmp_path):
+    waiting = []
 
     def agent(obs, info):
         waiting.append(1)
-        answer.wait()
+        time.sleep(1.5)
         return add(1)
 
     asyncio.run(cancel_once(og.collect(Watched, agent, folder=tmp_path), lambda: len(waiting) == 4))
     assert not running(tmp_path)
-    answer.set()
+
+
+@pytest.mark.parametrize("stage", ["setup", "tool", "teardown"])
+def test_cancelling_leaves_no_async_setup_or_teardown_half_done(stage):
+    log = []
+
+    class Slow(Counter):
+        async def pause(self, where):
+            log.append(where)
+            await asyncio.sleep(0.2 if where == stage else 0)
+
+        async def setup(self, task):
+            await self.pause("setup")
+            self.total = 0
+            log.append("taken")
+
+        async def teardown(self):
+            await self.pause("teardown")
+            log.append("released")
+
+        @og.tool
+        async def add(self, amount: int) -> None:
+            """Add."""
+            try:
+                await self.pause("tool")
+            finally:
+                await asyncio.sleep(0.05)
+                log.append("tidied")
+
+    asyncio.run(
+        cancel_once(og.collect(Slow, "oracle", ["count/1"] * 50, concurrency=1), lambda: stage in log)
+    )
+    assert log.count("setup") == log.count("taken") == log.count("released")
+    assert log.count("tool") == log.count("tidied") and log[-1] == "released"
 
 
 def test_cancelling_stops_running_commands():
@@ -192,11 +243,62 @@ def test_bad_episodes(episodes, error):
         list(og.collect(Counter, "oracle", episodes))
 
 
-def test_episodes_that_started_before_a_bad_one_are_kept():
+@pytest.mark.parametrize(
+    "bad",
+    [5, "nope", {"task_id": "count/1", "noise": "loud"}, og.Task(id="count/1", prompt="Count to 9.")],
+)
+def test_episodes_that_started_before_a_bad_one_are_kept(bad):
     kept = []
-    with pytest.raises(og.InputError, match="An episode is"):
-        kept.extend(og.collect(Counter, "oracle", ["count/1"] * 3 + [5, "count/2"], concurrency=2))
+    with pytest.raises(og.InputError):
+        kept.extend(og.collect(Counter, "oracle", ["count/1"] * 3 + [bad, "count/2"], concurrency=2))
     assert [trace.task_id for trace in kept] == ["count/1"] * 3
+
+
+def test_the_next_episode_is_drawn_after_a_trace_is_dealt_with():
+    queue, played = ["count/1"], []
+
+    def episodes():
+        while queue:
+            yield queue.pop()
+
+    for trace in og.collect(Counter, "oracle", episodes(), concurrency=1):
+        played.append(trace.task_id)
+        queue += ["count/2"] * (len(played) == 1)
+    assert played == ["count/1", "count/2"]
+
+
+def test_a_wrapper_function_is_run_and_its_error_is_one_episodes_fault():
+    def brittle(env):
+        env.system_prompt = "Mine."
+        return gym.wrappers.TransformReward(env, lambda reward: reward / (env.total - 3))
+
+    traces = {trace.task_id: trace for trace in og.collect(Counter, "oracle", wrappers=[brittle])}
+    assert [traces[f"count/{n}"].fault for n in (1, 2, 3)] == [None, None, "infrastructure"]
+    assert traces["count/1"].system_prompt == "Mine."
+
+
+def test_an_error_in_closing_ends_an_evaluation():
+    class Stuck(Counter):
+        def close(self):
+            if self._episode:
+                raise OSError("Stuck.")
+
+    with pytest.raises(OSError, match="Stuck"):
+        og.evaluate(Stuck, "oracle")
+
+
+def test_the_manuals_examples_run(capsys):
+    async def my_model(text):
+        return "Done."
+
+    names = {"og": og, "np": np, "my_model": my_model}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "rollouts.md").read_text(), re.DOTALL):
+        if "verl" not in code:
+            exec(code, names)
+    assert names["returns"].tolist() == [1] * 8
+    assert asyncio.run(names["episode"](0)) == 1
+    asyncio.run(names["main"]())
+    assert len(capsys.readouterr().out.splitlines()) == 8
 
 
 @pytest.mark.parametrize(("kind", "value"), [(OwnBackend, "ray"), (UnnamedBackend, "redis")])

@@ -125,10 +125,31 @@ def test_an_env_can_wait_or_finish_and_vector_wrappers_see_it():
     envs.reset(seed=0)
     obs, _, _, _, info = envs.step([add(1), None])
     assert (obs["text"], info["_messages"].tolist()) == (("1", "Count to 1."), [True, False])
-    _, rewards, terminated, _, info = envs.step([og.FINISH] * 2)
+    _, rewards, terminated, _, info = envs.step(np.where([True, True], og.FINISH, ["a", "b"]))
     assert (rewards.tolist(), terminated.tolist()) == ([1, 0], [True, True])
     assert info["episode"]["r"].tolist() == [1, 0]
     envs.close()
+
+
+def test_ending_an_episode_behind_its_back_is_an_error_and_no_fault():
+    with og.make_vec(Counter, 2) as envs:
+        envs.reset(seed=0)
+        with pytest.raises(og.InputError, match="FINISH"):
+            envs.apply(og.finish)
+        envs.apply(lambda env: og.finish(env))
+        with pytest.raises(gym.error.ResetNeeded):
+            envs.step([add(1)] * 2)
+
+
+def test_a_wrapper_function_runs_once_for_each_env():
+    rates = iter([0.1, 0.2])
+    with og.make_vec("claw", 2, wrappers=[lambda env: ToolNoise(env, rate=next(rates))]) as envs:
+        assert envs.get_attr("rate") == (0.1, 0.2)
+
+
+def test_a_numeric_env_that_did_not_start_has_a_choice():
+    with og.make_vec(Watched, 1, wrappers=[Numeric], task_id="count/1", unlucky="count/1") as envs:
+        assert envs.reset()[0]["mask"].sum() == 1
 
 
 def test_a_single_env_refuses_finish_as_an_action():

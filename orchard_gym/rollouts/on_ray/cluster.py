@@ -92,7 +92,9 @@ def check_is_loss(error: BaseException) -> None:
     if getattr(error, "actor_init_failed", False):
         last_line = str(error).strip().splitlines()[-1]
         raise InputError(f"A Ray worker cannot start. Is orchard-gym installed on every node? {last_line}")
-    if not isinstance(error, ray.exceptions.RayError) or isinstance(error, ray.exceptions.RayTaskError):
+    errors = ray.exceptions
+    others = errors.RayTaskError, errors.RaySystemError, errors.RuntimeEnvSetupError
+    if not isinstance(error, errors.RayError) or isinstance(error, others):
         raise error
 
 
@@ -123,7 +125,7 @@ def dumps(content: Any) -> bytes:
     try:
         return bytes(ray.cloudpickle.dumps(content))
     except Exception as error:
-        raise InputError(f"All that goes to or from Ray's workers must pickle: {describe(error)}") from error
+        raise _does_not_pickle(error) from error
 
 
 def loads(pickled: bytes) -> Any:
@@ -131,6 +133,12 @@ def loads(pickled: bytes) -> Any:
         return pickle.loads(pickled)
     except (ImportError, AttributeError) as error:
         raise InputError(f"Your code must be importable on every node: {describe(error)}") from error
+    except Exception as error:
+        raise _does_not_pickle(error) from error
+
+
+def _does_not_pickle(error: Exception) -> InputError:
+    return InputError(f"All that goes to or from Ray's workers must pickle: {describe(error)}")
 
 
 @contextlib.contextmanager

@@ -27,7 +27,7 @@ class _Host:
         self._pool: ThreadPool | Exception
         try:
             player = cluster.unpack(package)
-            self._pool = ThreadPool(player.recipe.make, player)
+            self._pool = ThreadPool(player.make_env, player)
         except Exception as error:  # from here, Ray would report a dead actor, and we a lost node
             self._pool = error
 
@@ -135,7 +135,7 @@ class RayPool:
             self._start(attempt)
             return
         job, fault = attempt.job, cluster.lost(error)
-        trace = Recorder(self._player.recipe.to_json(), self._player.about_agent).unplayed(
+        trace = Recorder(self._player.about_env(job), self._player.about_agent).unplayed(
             self._taskset, job.task_id, job.seed, job.repeat
         )
         trace.fault, trace.reason = fault.code, f"{fault} That happened {TRIES} times."

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from typing import Any
 
-from orchard_gym.core.errors import Fault
+from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.rollouts.env_recipe import Maker
 from orchard_gym.rollouts.on_ray import cluster
 from orchard_gym.rollouts.vector import orders as env_orders
@@ -33,13 +33,26 @@ class _Host:
                 results = self._group.run(cluster.loads(pickled))
         except Exception as error:
             return cluster.portable(error)
-        return [
-            Failed(cluster.portable(each.error)) if isinstance(each, Failed) else each for each in results
-        ]
+        return list(map(_packed, results))
 
     def close(self) -> None:
         if not isinstance(self._group, Exception):
             self._group.close()
+
+
+def _packed(result: Any) -> bytes:
+    """Each by itself, so that one that does not pickle is known for what it is."""
+    try:
+        return cluster.dumps(Failed(cluster.portable(result.error)) if isinstance(result, Failed) else result)
+    except InputError as error:
+        return cluster.dumps(Failed(error))
+
+
+def _unpacked(result: bytes | Failed) -> Any:
+    try:
+        return cluster.loads(result) if isinstance(result, bytes) else result
+    except InputError as error:
+        return Failed(error)
 
 
 class RayGroup(Group):
@@ -70,7 +83,7 @@ class RayGroup(Group):
                 by_host[index % self._count].append((index // self._count, function, arguments))
         for host, replies in self._send(by_host).items():
             for (place, _, _), reply in zip(by_host[host], replies, strict=True):
-                results[place * self._count + host] = reply
+                results[place * self._count + host] = _unpacked(reply)
         return [results[index] for index, _, _ in orders]
 
     def close(self) -> None:

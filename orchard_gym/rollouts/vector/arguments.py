@@ -60,11 +60,10 @@ def actions(value: Any, space: gym.Space[Any], count: int) -> list[Any]:
     if not _is_many(value):
         raise InputError(f"step takes a list with an action for each env, not one {type(value).__name__}.")
     each = for_each("step", value, count, many=True)
-    is_text = isinstance(space, gym.spaces.Text)
     for index, action in enumerate(each):
-        if action is None or action is FINISH:
-            continue
-        # An overlong text is the agent's mistake, which its env answers.
-        if not (isinstance(action, str) if is_text else action in space):
+        # Any text will do: an overlong one is the agent's mistake, which its env answers.
+        if isinstance(action, str):
+            each[index] = FINISH if action == FINISH else action
+        elif action is not None and action not in space:
             raise InputError(f"The action for env {index} is not in {space}: {action!r:.80}.")
     return each

@@ -24,7 +24,10 @@ def batch_observations(space: gym.Space[Any], observations: list[Any]) -> Any:
 
 def blank_observation(space: gym.Space[Any]) -> Any:
     if isinstance(space, gym.spaces.Dict):
-        return {key: blank_observation(part) for key, part in space.items()}
+        blank = {key: blank_observation(part) for key, part in space.items()}
+        if isinstance(blank.get("mask"), np.ndarray):
+            blank["mask"].flat[0] = 1  # a masked policy needs one action to choose
+        return blank
     if isinstance(space, gym.spaces.Text):
         return ""
     if isinstance(space, gym.spaces.Box):

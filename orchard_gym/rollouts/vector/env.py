@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -13,17 +12,15 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from orchard_gym.core.calls import FINISH
-from orchard_gym.core.errors import Fault, InputError, describe
+from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import finish
 from orchard_gym.core.seam import AnyEnv, Info
 from orchard_gym.rollouts.env_recipe import Wrappers, maker_for
 from orchard_gym.rollouts.episodes import episode_seed
-from orchard_gym.rollouts.fault_log import FaultLog
+from orchard_gym.rollouts.faults import FaultLog, as_fault
 from orchard_gym.rollouts.vector import arguments, batching, orders
 from orchard_gym.rollouts.vector.group import Failed, Group, Order, local_group
 from orchard_gym.rollouts.workers import TRIES, check_backend, check_count
-
-_log = logging.getLogger("orchard_gym")
 
 
 def make_vec(
@@ -138,6 +135,8 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     def apply(self, function: Callable[[AnyEnv], Any]) -> tuple[Any, ...]:
         """Each env's `function(env)`, such as `og.get_tools`. `None` for an env with no running episode."""
+        if function is finish:
+            raise InputError("The vector env would not learn of these endings. Step with og.FINISH instead.")
         running = [
             index
             for index, slot in enumerate(self._slots)
@@ -208,8 +207,9 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             resets = [self._reset_order(index, due[index][2][0]) for index in again]
             results |= zip(again, self._ask(resets), strict=True)
         for index, result in results.items():
-            if type(result) is Failed and isinstance(result.error, InputError):
-                raise InputError(f"Env {index}: {result.error}") from result.error
+            for misuse in (InputError, gym.error.ResetNeeded) if type(result) is Failed else ():
+                if isinstance(result.error, misuse):
+                    raise misuse(f"Env {index}: {result.error}") from result.error
         for index, result in results.items():
             slot = slots[index]
             if due[index][1] is orders.reset:
@@ -241,9 +241,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         return copy.deepcopy(slot.fault)
 
     def _fault_info(self, index: int, error: Exception) -> Info:
-        if not isinstance(error, Fault):
-            _log.error("Env %d raised", index, exc_info=error)
-            error = Fault(f"The env or one of its wrappers raised {describe(error)}")
+        error = as_fault(error)
         self._faults.note(error.code, str(error))
         return {
             "task_id": self._slots[index].task_id,

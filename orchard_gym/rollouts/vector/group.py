@@ -31,10 +31,10 @@ class Group(Protocol):
 
 def local_group(makers: list[Callable[[], AnyEnv]]) -> Group:
     first = EnvThread(makers[0])
-    if not first.submit(_never_waits).result():
+    if not _never_waits(env := first.submit(lambda env: env).result()):
         return _OnThreads([first, *map(EnvThread, makers[1:])])
-    first.close()
-    return _InTurn([make() for make in makers])
+    first.close().result()  # which does nothing to an env of ours that has not started
+    return _InTurn([env, *(make() for make in makers[1:])])
 
 
 class _OnThreads(Group):
