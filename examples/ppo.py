@@ -11,7 +11,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ class Setup:
     processes: bool = False
     lean: float = 0  # see `Scorer`
     commands: Sequence[str] = ()
-    training_only: dict = field(default_factory=dict)
+    at_limit: float = 0  # in training, the reward for right work that the agent did not hand in
 
 
 SETUPS = {
@@ -55,7 +55,7 @@ SETUPS = {
         envs=2,
         rollout=256,
         processes=True,
-        training_only={"score_at_limit": True},  # a right click earns its reward even without `done`
+        at_limit=0.2,
     ),
     "swe": Setup(
         "Orchard/SWE-v0",
@@ -91,13 +91,27 @@ class NoMiddleClick(gym.ActionWrapper):
         return action.replace('"button": "middle"', '"button": "right"')
 
 
+class PartCredit(gym.Wrapper):
+    """Work that is scored at the limit earns a share of its reward, and is no success."""
+
+    def __init__(self, env: gym.Env, share: float) -> None:
+        super().__init__(env)
+        self.share = share
+
+    def step(self, action):
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        if "limit" in info:
+            reward, info = reward * self.share, info | {"is_success": False}
+        return obs, reward, terminated, truncated, info
+
+
 def make(setup: Setup, **options) -> Numeric:
     env = NoMiddleClick(gym.make(setup.env_id, **setup.env_options, **options))
     return Numeric(env, commands=setup.commands, max_choices=32)
 
 
 def make_for_training(setup: Setup) -> gym.Env:
-    env = make(setup, **setup.training_only)
+    env = PartCredit(make(setup, score_at_limit=setup.at_limit > 0), setup.at_limit)
     return Among(env, [f"{setup.family}/{number}" for number in TRAINING]) if setup.family else env
 
 
@@ -176,10 +190,10 @@ class Curve(BaseCallback):
         super().__init__()
         self.every, self.seconds, self.began = every, seconds, time.monotonic()
         self.points: list[dict] = []
-        self.outcomes: list[bool] = []
+        self.endings: list[dict] = []
 
     def _on_step(self) -> bool:
-        self.outcomes += [info["is_success"] for info in self.locals["infos"] if "is_success" in info]
+        self.endings += [info for info in self.locals["infos"] if "is_success" in info]
         if self.num_timesteps >= self.every * (len(self.points) + 1):
             self.record()
         return time.monotonic() - self.began < self.seconds
@@ -189,11 +203,22 @@ class Curve(BaseCallback):
             self.record()
 
     def record(self) -> None:
-        if self.outcomes:
-            seconds, success = time.monotonic() - self.began, float(np.mean(self.outcomes))
-            steps, episodes, self.outcomes = self.num_timesteps, len(self.outcomes), []
-            self.points.append({"steps": steps, "seconds": seconds, "episodes": episodes, "success": success})
-            print(f"{steps:>9,} steps {seconds:>5.0f} s  {success:6.1%} of {episodes} episodes", flush=True)
+        if not self.endings:
+            return
+        steps, seconds, episodes = self.num_timesteps, time.monotonic() - self.began, len(self.endings)
+        success = sum(info["is_success"] for info in self.endings) / episodes
+        rewarded = sum(info["episode"]["r"] > 0 for info in self.endings) / episodes
+        self.endings = []
+        self.points.append(
+            {
+                "steps": steps,
+                "seconds": seconds,
+                "episodes": episodes,
+                "success": success,
+                "rewarded": rewarded,
+            }
+        )
+        print(f"{steps:>9,} steps {seconds:>5.0f} s  {success:6.1%} of {episodes} episodes", flush=True)
 
 
 def train(setup: Setup, seed: int, minutes: float) -> tuple[MaskablePPO, list[dict]]:

@@ -31,7 +31,7 @@ def test_ppo_learns_a_claw_family(tmp_path):
 
 def test_ppo_improves_on_a_gui_family(tmp_path):
     results = train("gui --steps 1280 --lean 3 --tasks 5", tmp_path)
-    curve = [point["success"] for point in results["curve"]]
+    curve = [point["rewarded"] for point in results["curve"]]
     early, late = sum(curve[:2]) / 2, sum(curve[-2:]) / 2
     assert late > max(early, results["success"]["random"]) + 0.1
 
