@@ -295,6 +295,8 @@ def test_a_dialog_at_load_and_one_left_open_at_the_end(visit):
     "opener",
     [
         "<a href=other.html target=_blank>Open</a>",
+        "<a href=other.html target=_blank rel=noreferrer>Open</a>",
+        "<button onclick=\"window.open('other.html', '', 'noopener')\">Open</button>",
         "<button onclick=\"window.open('other.html', 'w', 'width=200,height=200')\">Open</button>",
         "<button onclick=\"setTimeout(() => window.open('other.html'), 100)\">Open</button>",
     ],
@@ -310,6 +312,53 @@ def test_a_tab_that_a_page_opens_is_shown(visit, opener):
     assert page.names == ["Open"]
     page.do("done")
     assert page.reward == 1
+
+
+def with_the_middle_button(page):
+    return page.click("Open", button="middle")
+
+
+def with_keys(*keys):
+    def press(page):
+        page.do("press_keys", keys=["Tab"])
+        return page.do("press_keys", keys=[*keys, "Enter"], is_hotkey=True)
+
+    return press
+
+
+@pytest.mark.parametrize("target", ["", "target=_blank"])
+@pytest.mark.parametrize("open_it", [with_the_middle_button, with_keys("Control"), with_keys("Shift")])
+def test_a_link_can_be_opened_in_a_new_tab(visit, open_it, target):
+    page = visit(
+        f"<a href=other.html {target}>Open</a>", {"other.html": "<title>Other</title><body bgcolor=red>"}
+    )
+    open_it(page)
+    assert page.obs["text"].endswith('index.html\n1 (active): "Other" https://task.test/other.html')
+    assert page.obs["image"][399, 639].tolist() == [255, 0, 0]
+    page.do("close_tab")
+    assert page.names == ["Open"]
+
+
+@pytest.mark.parametrize(
+    ("control", "tabs", "said"),
+    [
+        ("<form action=other.html><button name=a value=1>Go</button></form>", 2, "other.html?a=1"),
+        ("<form action=other.html method=post><button>Go</button></form>", 1, "cannot be sent in a new tab"),
+        ("<a href=https://elsewhere.invalid>Go</a>", 1, "outside this task's sites"),
+        ("<a href='javascript:void 0'>Go</a>", 1, ""),
+    ],
+)
+def test_other_things_that_ask_for_a_new_tab(visit, control, tabs, said):
+    page = visit(control, {"other.html": ""})
+    with_keys("Shift")(page)
+    assert "fault" not in page.info and said in page.obs["text"]
+    assert len(page.obs["text"].partition("Tabs:\n")[2].splitlines()) == tabs
+
+
+def test_a_double_middle_click_opens_two_tabs(visit):
+    page = visit("<a href=other.html>Open</a>", {"other.html": ""})
+    page.click("Open", button="middle", clicks=2)
+    assert page.obs["text"].count("task.test/other.html") == 2
 
 
 def test_tabs_and_history(visit):

@@ -66,12 +66,16 @@ def impatient(monkeypatch):
     monkeypatch.setattr(watchdog, "STALL_SECONDS", 20)
 
 
-@pytest.mark.parametrize("control", CONTROLS)
+@pytest.mark.parametrize(
+    ("control", "button"),
+    [(control, "left") for control in CONTROLS]
+    + [(control, "middle") for control in CONTROLS if control.startswith("<a") and "_blank" not in control],
+)
 @pytest.mark.parametrize("row", [{}, {"live": True}], ids=["virtual", "real"])
-def test_the_episode_goes_on(visit, serve, control, row):
+def test_the_episode_goes_on(visit, serve, control, button, row):
     server = serve(PAGES | {"/": control, "/end": "<script>setTimeout(() => solved = true, 200)</script>"})
     page = visit(row={"url": server.url, **row}, viewport=(200, 150))
-    page.click("Go")
+    page.click("Go", button=button)
     assert not page.truncated, page.info["reason"]
     assert page.obs["image"].shape == (150, 200, 3)
     page.press("Escape")

@@ -114,6 +114,8 @@ class Browser:
                 give_input()
             if settles:
                 pacing.settle(self.front)
+                if self.window.open_asked_tabs():
+                    pacing.settle(self.window)
             if self.dialog and (answer := self.dialog.answer) is not None:
                 self._close_dialog()
                 self.window.answer_dialog(**answer)

@@ -74,6 +74,9 @@ class Window:
         self._recent: list[Tab] = []  # the last is the active one
         self._broken: Exception | None = None
         self._dismissed = 0
+        self._is_opening_tab = False
+        self._asked_for: list[Message] = []  # pages, for tabs of their own
+        self._turned_away = 0  # such tabs
         self._watchdog = Watchdog(channel)
         self._context = ""
         width, height = settings.viewport
@@ -104,11 +107,29 @@ class Window:
         return self._await_tab(known)
 
     def _await_tab(self, known: list[Tab]) -> Tab:
-        self.channel.wait(lambda: self.tabs and self.tabs[-1] not in known)
+        self._is_opening_tab = True
+        try:
+            self.channel.wait(lambda: self.tabs and self.tabs[-1] not in known)
+        finally:
+            self._is_opening_tab = False
         tab = self.tabs[-1]
         tab.call("Page.getFrameTree")  # a page that it loaded before it was set up would go unreported
         tab.is_new = False
         return tab
+
+    def open_asked_tabs(self) -> bool:
+        """A middle or Control click makes a tab that cannot be drawn on demand. Ours take their place."""
+        asked = self._asked_for[max(len(self._asked_for) - self._turned_away, 0) :]
+        self._asked_for, self._turned_away = [], 0
+        for page in asked:
+            if page["reason"] == "formSubmissionPost":
+                self.notes.append("This form cannot be sent in a new tab.")
+            elif not self.settings.origins.allows(page["url"]):
+                self.notes.append(f"{page['url'][:200]} is outside this task's sites.")
+            elif len(self.tabs) < MAX_TABS:
+                self.open_tab()
+                self.navigate(page["url"])
+        return bool(asked)
 
     def activate(self, tab: Tab) -> None:
         self._recent = [*(other for other in self._recent if other is not tab), tab]
@@ -189,7 +210,12 @@ class Window:
         session = session or params.get("sessionId", "")
         tab = next((tab for tab in self.tabs if tab.session == session), None)
         if method == "Target.attachedToTarget":
-            self._adopt(Tab(self.channel, session, params["targetInfo"]["targetId"], self.wait))
+            target = params["targetInfo"]
+            if self.runs_by_itself or self._is_opening_tab or "openerId" in target:
+                self._adopt(Tab(self.channel, session, target["targetId"], self.wait))
+            else:
+                self._turned_away += 1
+                self.channel.tell("Target.closeTarget", targetId=target["targetId"])
         elif method == "Target.targetCrashed":
             # Killed from outside, or else brought down by the page, as by using up its memory.
             is_killed = params["status"] not in ("crashed", "oom")
@@ -210,6 +236,8 @@ class Window:
                     self.notes.append(f"{params['request']['url'][:200]} is outside this task's sites.")
             case "Emulation.virtualTimeBudgetExpired":
                 self.clock.on_expired(tab.session)
+            case "Page.frameRequestedNavigation" if params.get("disposition") in ("newTab", "newWindow"):
+                self._asked_for.append(params)
             case "Page.frameStartedLoading" if is_top:
                 tab.is_loading = True
             case "Page.frameStartedNavigating" if is_top:
