@@ -91,8 +91,8 @@ class Slow:
     def start(self, env):
         self.env, self.pauses = env, pauses(env.unwrapped.np_random_seed)
 
-    async def __call__(self, obs, info):
-        await asyncio.sleep(next(self.pauses))
+    def __call__(self, obs, info):
+        time.sleep(next(self.pauses))
         self.turns -= 1
         return self.look if self.turns >= 0 else og.oracle_action(self.env)
 
@@ -103,7 +103,8 @@ async def waiting(results, domain, count, options):
         return [trace async for trace in collector]
 
     tasks = og.get_tasks(gym.make(IDS[domain], **options))
-    ids = random.Random(0).sample(tasks.ids, min(count, len(tasks)))
+    shuffled = (tasks[place] for place in random.Random(0).sample(range(len(tasks)), len(tasks)))
+    ids = list(itertools.islice((task.id for task in shuffled if "no-solution" not in task.tags), count))
     await collect("oracle", ids)  # fills the caches
     for turns in (0, LOOKS):
         episodes = [{"task_id": ids[seed % len(ids)], "seed": seed} for seed in range(count)]
@@ -114,6 +115,7 @@ async def waiting(results, domain, count, options):
         alone = max(sum(itertools.islice(pauses(trace.seed), len(trace.steps))) for trace in traces)
         steps = sum(len(trace.steps) for trace in traces) / count
         what = f"{count} × {domain} {options.get('taskset', '')}, {steps:.0f} steps each"
+        print(f"{what}: {seconds:.1f} s beside {alone:.1f} s", file=sys.stderr)
         results.within(what, seconds, "the agent alone", alone, 1.15)
 
 

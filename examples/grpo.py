@@ -56,7 +56,10 @@ def read_flags():
     add("--eval-tasks", type=int, help="only so many of the family's dev and test tasks")
     add("--eval-repeats", type=int, default=4, help="sampled episodes for each")
     add("--seed", type=int, default=0, help="for everything")
-    return parser.parse_args()
+    flags = parser.parse_args()
+    if flags.noise and flags.group_size < 4:
+        parser.error("--noise needs a --group-size of 4 or more")
+    return flags
 
 
 def tasks_of(family, *splits):
@@ -219,12 +222,15 @@ def main():
         system_prompt="Use the tools." if flags.prompt == "none" else None,
         tool_listing=flags.prompt,
     )
-    model = flags.model
+    model, is_outdated = flags.model, False
     for stage, make_trainer in {"untrained": None, "sft": sft, "grpo": grpo}.items():
         results = flags.out / f"{stage}.json"
         if make_trainer:
             start, model = model, flags.out / stage
+            if is_outdated and model.exists():
+                model.rename(tempfile.mkdtemp(prefix=f"earlier-{stage}-", dir=flags.out))
             if not model.exists():
+                is_outdated = True
                 results.unlink(missing_ok=True)
                 train(make_trainer, start, model, chat, flags)
                 gc.collect()

@@ -84,13 +84,6 @@ class Among(gym.Wrapper):
         return self.env.reset(seed=seed, options={"task_id": self.rng.choice(self.task_ids)})
 
 
-class NoMiddleClick(gym.ActionWrapper):
-    """A middle click on a link stalls the browser for a minute, so it becomes a right click."""
-
-    def action(self, action: str) -> str:
-        return action.replace('"button": "middle"', '"button": "right"')
-
-
 class PartCredit(gym.Wrapper):
     """Work that is scored at the limit earns a share of its reward, and is no success."""
 
@@ -106,7 +99,7 @@ class PartCredit(gym.Wrapper):
 
 
 def make(setup: Setup, **options) -> Numeric:
-    env = NoMiddleClick(gym.make(setup.env_id, **setup.env_options, **options))
+    env = gym.make(setup.env_id, **setup.env_options, **options)
     return Numeric(env, commands=setup.commands, max_choices=32)
 
 

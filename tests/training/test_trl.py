@@ -1,5 +1,6 @@
 import copy
 import json
+import math
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -237,6 +238,12 @@ def test_an_evaluation_plays_plain_clean_groups(make):
     assert trainer.figure("eval_episodes/success_rate") == pytest.approx([2 / 3])
 
 
+def test_the_loss_stays_finite_when_a_batch_is_used_again(make):
+    trainer = make(["even"], config={"num_iterations": 2, "max_steps": 2, "temperature": 0.1})
+    trainer.train()
+    assert len(trainer.figure("loss")) == 2 and all(map(math.isfinite, trainer.figure("loss")))
+
+
 def test_the_trainers_vllm_is_asked_with_token_ids(make):
     """A stand-in with the real class's signatures, since vLLM needs a GPU."""
     trainer, asked = make(["even"]), []
@@ -265,6 +272,9 @@ def test_the_trainers_vllm_is_asked_with_token_ids(make):
         ({"refills": -1}, "refills"),
         ({"reward_funcs": len}, "sets reward_funcs itself"),
         ({"config": {"repetition_penalty": 1.2}}, "need use_vllm"),
+        ({"config": {"temperature": 0.0}}, "above 0"),
+        ({"config": {"use_vllm": True, "top_k": 20}}, "shrink the gradient"),
+        ({"size": 2, "curriculum": NoiseCurriculum(Lottery, kinds=["tool.failure"])}, "4 or more"),
         ({"config": {"chat_template_kwargs": {"a": 1}}}, "template_kwargs"),
         ({"config": {"max_completion_length": None}}, "longest reply"),
     ],

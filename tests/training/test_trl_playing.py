@@ -166,3 +166,21 @@ def test_one_role_of_a_team_is_one_chat_and_two_are_refused(chat):
     assert sum(tokens.env_mask) == 3 * sum(step.role == "assistant" for step in trace.steps) > 0
     with pytest.raises(og.InputError, match="plays assistant and user"):
         Tokens.of(played())
+
+
+def test_envs_that_wait_for_one_another_to_end_are_played(chat, monkeypatch):
+    monkeypatch.setattr("orchard_gym.training.trl.playing._PATIENCE", 0.05)
+    places = threading.Semaphore(2)
+
+    class Limited(Counter):
+        def setup(self, task):
+            assert places.acquire(timeout=60)
+            super().setup(task)
+
+        def verify(self, task):
+            places.release()
+            return super().verify(task)
+
+    options = {"max_steps": 1, "score_at_limit": True}
+    traces = play(tiny_model(), chat, Limited, ["count/1"] * 3, max_turn_tokens=2, env_kwargs=options)
+    assert [trace.fault for trace in traces] == [None] * 3

@@ -52,6 +52,31 @@ def test_a_call_is_built_from_the_tools_and_the_values_shown():
         env.step(1)
 
 
+@pytest.mark.parametrize(
+    ("result", "field"),
+    [
+        ({"A17": {"total": 3}}, "id"),
+        ({"orders": ["A17"]}, "orders"),
+        ([{"uuid": "A17"}], "uuid"),
+        ([{"order_number": "A17"}], "order_number"),
+    ],
+)
+def test_an_id_is_offered_whatever_its_field_is_called(result, field):
+    class Orders(Counter):
+        @og.tool
+        def orders(self) -> object:
+            """List the orders."""
+            return result
+
+        @og.tool
+        def refund(self, order_id: str) -> str:
+            """Refund one."""
+            return f"Refunded {order_id}."
+
+    info = pick(started(Orders()), "orders", "refund", f"from {field}")[4]
+    assert info["messages"][0]["content"] == "Refunded A17."
+
+
 def test_only_a_finished_call_steps_the_env():
     env = started(Shop(max_steps=1))
     assert pick(env, "ship")[1:] == (0, False, False, {"task_id": "ship/1", "messages": []})

@@ -25,6 +25,8 @@ from orchard_gym.training.outcomes import listed
 from orchard_gym.training.tokens import ChatFormat
 from orchard_gym.training.trl.sampling import Ids, ModelSampler, Reply, Sampler
 
+_PATIENCE = 5.0  # seconds without news, after which those that wait get their replies
+
 
 def play(
     model: Any,
@@ -180,15 +182,22 @@ class Stage:
         thread.start()
         traces: list[Trace] = []
         questions: list[_Question] = []
+        is_quiet = False
         try:
             while len(traces) < len(episodes):
-                if len(questions) == min(self.concurrency, len(episodes) - len(traces)):
+                if questions and (
+                    is_quiet or len(questions) == min(self.concurrency, len(episodes) - len(traces))
+                ):
                     questions.sort(key=lambda each: (each.prompt, each.seed))  # whichever came first
                     replies = sampler([question.prompt for question in questions])
                     for question, reply in zip(questions, replies, strict=True):
                         question.answer.set_result(reply)
                     questions = []
-                event = desk.events.get()
+                try:
+                    event, is_quiet = desk.events.get(timeout=_PATIENCE), False
+                except queue.Empty:  # a slow tool, or an env that waits for another to end
+                    is_quiet = True
+                    continue
                 if isinstance(event, BaseException):
                     raise event
                 (traces if isinstance(event, Trace) else questions).append(event)

@@ -105,6 +105,7 @@ class EnvGRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         self._batch: list[Group] = []
         self._faulty_batches = 0
         self._loss_mask: Any = None
+        self._old_logprobs: Any = None
 
     def _roll_out(self, task_ids: list[str]) -> dict[str, Any]:
         """TRL's `rollout_func`. Each task comes once for each member of its group."""
@@ -202,6 +203,7 @@ class EnvGRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Any:
         if self.accelerator.device.type == "cpu" and not self.aux_loss_enabled:
             self._loss_mask = inputs["completion_mask"] * inputs["tool_mask"]
+            self._old_logprobs = inputs.get("old_per_token_logps")
         try:
             return super()._compute_loss(model, inputs)
         finally:
@@ -223,7 +225,9 @@ class EnvGRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         with torch.no_grad() if not self._entropy_bonus_enabled else contextlib.nullcontext():
             entropies = -(logprobs.exp() * logprobs).sum(-1)
         blank = taken.new_zeros(self._loss_mask.shape)
-        return blank.index_copy(1, columns, taken), blank.index_copy(1, columns, entropies), None
+        # The others' ratio is then 1, where it could overflow before it is masked.
+        others = blank if self._old_logprobs is None else self._old_logprobs.to(blank)
+        return others.index_copy(1, columns, taken), blank.index_copy(1, columns, entropies), None
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         if self.curriculum and self.args.should_save:
@@ -287,6 +291,16 @@ def _check_config(
         "A curriculum normalises within each group, so leave scale_rewards and multi_objective_aggregation "
         "at their defaults.": curriculum
         and (args.scale_rewards != "group" or args.multi_objective_aggregation != "sum_then_normalize"),
+        "A curriculum compares clean and noisy episodes apart, so num_generations must be 4 or more.": (
+            curriculum and size < 4
+        ),
+        "temperature must be above 0, or a group's episodes could not differ.": args.temperature <= 0,
+        "With vLLM, top_k, top_p and min_p would shrink the gradient. Leave them at their defaults, or set "
+        "vllm_importance_sampling_correction=False.": (
+            args.use_vllm
+            and args.vllm_importance_sampling_correction
+            and ((args.top_k or 0) > 0 or args.top_p < 1 or args.min_p)
+        ),
         "Give chat_template_kwargs to ChatFormat, as template_kwargs, so that SFT has them too.": (
             args.chat_template_kwargs
         ),

@@ -152,8 +152,10 @@ class Menus:
         return bool(parameter.fixed) or next(self._fields(parameter), None) is not None
 
     def _fields(self, parameter: Parameter) -> Iterator[str]:
-        for field, group in self._sources(parameter).items() if parameter.kinds else ():
-            if parameter.is_id and field not in _UNNAMED and not names_an_id(field):
+        sources = self._sources(parameter) if parameter.kinds else {}
+        takes_only_ids = parameter.is_id and any(map(names_an_id, sources))
+        for field, group in sources.items():
+            if takes_only_ids and field not in _UNNAMED and not names_an_id(field):
                 continue
             if any(_fitting(parameter, group.values())):
                 yield field

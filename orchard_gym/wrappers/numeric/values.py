@@ -23,6 +23,7 @@ _SPANS = {
     ),
     "name": re.compile(r"\b[A-ZÀ-Þ][^\W\d_]{0,40}(?: [A-ZÀ-Þ][^\W\d_]{0,40}){0,7}\b"),
 }
+_NUMBERED = re.compile(r"\A(?=.*\d).{1,500}\Z")
 _SENTENCE_END = re.compile(r"(?:^|[.!?:] |\n)\Z")
 _TOKEN = re.compile(r"[^\W_]+|\S")
 _WORD = re.compile(r"\b[^\W\d_]{1,40}\b")
@@ -114,6 +115,8 @@ def _fields(
     if isinstance(item, dict):
         record = Record(item, place, among)
         for name, value in item.items():
+            if isinstance(value, dict) and _NUMBERED.search(name) and name not in value.values():
+                yield Shown("id", name, "", Record(value))  # a table whose keys are its ids
             yield from _fields(value, name, record, depth + 1)
     elif isinstance(item, list):
         for number, value in enumerate(item):
