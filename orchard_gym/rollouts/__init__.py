@@ -1,1 +1,1 @@
-"""Running many episodes: evaluation, audit and replay."""
+"""Running many episodes: vector and async envs, the collector, evaluation, audit and replay."""

@@ -58,9 +58,8 @@ def _unpacked(result: bytes | Failed) -> Any:
 class RayGroup(Group):
     def __init__(self, makers: list[Maker]) -> None:
         self._cluster = cluster.Cluster()
-        self._count = count = min(
-            len(makers), sum(self._cluster.cores().values())
-        )  # env `i` is on host `i % count`
+        # Env `i` is on host `i % count`.
+        self._count = count = min(len(makers), sum(self._cluster.cores().values()))
         self._packages = [cluster.pack(makers[host::count], makers[0].recipe) for host in range(count)]
         self._size = len(makers)
         self._actors: dict[int, Any] = {}
