@@ -142,7 +142,7 @@ class Relay(Partner):
 
 
 def dictation(planned: Call) -> str:
-    if not all(name.isidentifier() for name in planned.arguments):
+    if not all(_literals(f"{name}=0") == {name: 0} for name in planned.arguments):  # such as `a-b` or `if`
         return call(planned.name, **planned.arguments)
     arguments = ", ".join(
         f"{name}={value!r}" for name, value in json.loads(json.dumps(planned.arguments)).items()

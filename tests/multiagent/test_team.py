@@ -5,7 +5,7 @@ import pickle
 
 import gymnasium as gym
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from pettingzoo.utils import wrappers as zoo_wrappers
 
@@ -328,6 +328,8 @@ def test_wrappers_work_inside_the_team_and_around_its_single_agent_env():
         max_size=3,
     )
 )
+@example({"if": None})
+@example({"ﬁle": 1})  # Python reads this name as `file`
 def test_a_dictated_call_is_read_back_as_it_was(arguments):
     assert calls_in(dictation(Call("tool", arguments)), ["tool"]) == [Call("tool", arguments)]
 
