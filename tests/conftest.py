@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import socket
@@ -12,6 +13,7 @@ import pytest
 
 from tests.helpers import ROOT
 from tests.infra import images
+from tests.infra.cluster import Cluster
 from tests.infra.scripted_model import ScriptedModel
 
 INFRA = ROOT / "tests" / "infra"
@@ -31,7 +33,8 @@ def pytest_configure(config):
         os.chmod(folder, 0o755)  # root's sandboxes run as another user
         config.add_cleanup(lambda: shutil.rmtree(folder))
         os.environ |= {"ORCHARD_CACHE": f"{folder}/cache", "ORCHARD_SCRATCH": f"{folder}/scratch"}
-    # Never the machine's own engine or model server.
+    # Never the machine's own engine, cluster or model server.
+    os.environ["KUBECONFIG"] = "/nonexistent/kubeconfig"
     os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
     for name in (
         "OPENAI_BASE_URL",
@@ -39,6 +42,9 @@ def pytest_configure(config):
         "ORCHARD_OFFLINE",
         "DOCKER_TLS_VERIFY",
         "DOCKER_CERT_PATH",
+        "KUBERNETES_SERVICE_HOST",
+        "SANDBOX_API_KEY",
+        *(name for name in os.environ if name.startswith(("ORCHARD_K8S_", "ORCHARD_SERVICE_"))),
     ):
         os.environ.pop(name, None)
     os.environ["PYTHONPATH"] = str(ROOT)
@@ -47,7 +53,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        for service in ("docker", "model"):
+        for service in ("docker", "kubernetes", "model"):
             if item.get_closest_marker(service):
                 item.add_marker(pytest.mark.xdist_group(service))  # one worker starts it, once
 
@@ -68,9 +74,15 @@ def service(script, folder, *arguments):
         subprocess.run([*command, "down", folder], check=True)
 
 
+def can_run_containers():
+    return (
+        sys.platform == "linux" and not os.geteuid() and ":memory:" in Path("/proc/self/cgroup").read_text()
+    )
+
+
 @pytest.fixture(scope="session")
 def docker_engine():
-    if sys.platform != "linux" or os.geteuid() or ":memory:" not in Path("/proc/self/cgroup").read_text():
+    if not can_run_containers():
         unavailable("the test engine needs root on Debian with cgroup v1")
     for variables in service("docker-up.sh", DOWNLOADS / "docker"):
         images.build_all(docker.APIClient(variables["DOCKER_HOST"]))
@@ -83,6 +95,24 @@ def engine(docker_engine, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", docker_engine["DOCKER_HOST"])
     with docker.APIClient(docker_engine["DOCKER_HOST"]) as api:
         yield api
+
+
+@pytest.fixture(scope="session")
+def running_cluster(tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+        if not (folder := os.environ.get("ORCHARD_TEST_CLUSTER")):  # one that k8s-up.sh has started
+            if not can_run_containers() or not shutil.which("micromamba"):
+                unavailable("the test cluster needs micromamba, and root on Debian with cgroup v1")
+            next(stack.enter_context(contextlib.closing(service("k8s-up.sh", folder := DOWNLOADS / "k8s"))))
+        yield stack.enter_context(contextlib.closing(Cluster(folder, tmp_path_factory.mktemp("cluster"))))
+
+
+@pytest.fixture
+def cluster(running_cluster, monkeypatch):
+    """The test cluster, which KUBECONFIG now names."""
+    for name, value in running_cluster.variables.items():
+        monkeypatch.setenv(name, value)
+    return running_cluster
 
 
 @pytest.fixture(scope="session")

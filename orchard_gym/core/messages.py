@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from orchard_gym.core.calls import Call, Result
+from orchard_gym.core.notices import cut_notice
 
 Message = dict[str, Any]
 
@@ -26,10 +27,6 @@ def tool_message(call: Call, result: Result, *, step: int, index: int) -> Messag
         "tool_call_id": call.id or f"{_OWN_ID}{step}_{index}",
         "is_error": result.is_error,
     }
-
-
-def cut_notice(count: int, unit: str = "characters") -> str:
-    return f"\n[... {count} {unit} cut ...]\n"
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,6 +1,5 @@
 """Ask a thread to drop work whose result nobody waits for any more."""
 
-import asyncio
 import contextlib
 import functools
 import threading
@@ -29,6 +28,8 @@ class Stop:
 
     @contextlib.contextmanager
     def cancelling_this_task(self) -> Iterator[None]:
+        import asyncio  # slow, and a pod's agent has no use for it
+
         task = asyncio.current_task()
         assert task is not None
         self._cancel = functools.partial(task.get_loop().call_soon_threadsafe, task.cancel)

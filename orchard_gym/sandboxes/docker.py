@@ -15,14 +15,13 @@ from docker.types import LogConfig, Ulimit
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.sandboxes.docker_stream import AttachedStream
-from orchard_gym.sandboxes.protocol import SandboxSpec, archive_identity, unpack_archives
+from orchard_gym.sandboxes.protocol import CAPABILITIES, SandboxSpec, archive_identity, unpack_archives
 from orchard_gym.sandboxes.shell import ANY_SUPERVISOR, ShellSandbox, supervisor_environment
 
 OWNER_LABEL = "orchard-gym.owner"
 CACHE_REPOSITORY = "orchard-gym-cache"
 
 _ENGINE_ERRORS = (DockerException, OSError)  # the errors of `requests` are OSErrors
-_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
 _MAX_LAYERS = 100  # the engine refuses images of more than 125
 
 
@@ -106,7 +105,7 @@ class DockerSandbox(ShellSandbox):
                 Ulimit(name="core", soft=0, hard=0),
             ],
             cap_drop=["ALL"],
-            cap_add=_CAPABILITIES,
+            cap_add=list(CAPABILITIES),
             security_opt=["no-new-privileges"],
             log_config=LogConfig(type="none"),  # or a flood of output fills the engine's disk
             init=False,

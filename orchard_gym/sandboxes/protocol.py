@@ -15,6 +15,7 @@ DEFAULT_IMAGE = "python:3.12-bookworm"
 DEFAULT_TIMEOUT = 120.0
 DEFAULT_MAX_OUTPUT = 16_000
 DEFAULT_MAX_READ = 64 * MiB
+CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID")  # of root in a container
 FILE_TIME = 1_577_836_800  # 2020-01-01: the time of every file that a sandbox starts with
 
 

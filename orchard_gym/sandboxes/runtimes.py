@@ -1,24 +1,40 @@
 """From an env's `runtime` argument to a started sandbox."""
 
+import functools
+
 from orchard_gym.core.errors import Fault, InputError
-from orchard_gym.core.loading import load_object
+from orchard_gym.core.loading import import_extra, load_object
 from orchard_gym.sandboxes.protocol import Backend, Sandbox, SandboxSpec
 
 BUILT_IN = {
     "local": "orchard_gym.sandboxes.local.sandbox:LocalSandbox",
     "docker": "orchard_gym.sandboxes.docker:DockerSandbox",
+    "kubernetes": "orchard_gym.sandboxes.kubernetes.sandbox:KubernetesSandbox",
 }
+AUTO = ("local", "docker")  # never a cluster that merely happens to be configured
 
 
 def check_runtime(runtime: object) -> str:
     if not isinstance(runtime, str) or (runtime not in ("auto", *BUILT_IN) and ":" not in runtime):
-        raise InputError(f"runtime must be auto, local, docker or module:Class, not {runtime!r}.")
-    if ":" in runtime:
+        raise InputError(
+            f"runtime must be auto, local, docker, kubernetes, a service's URL or module:Class, not {runtime!r}."
+        )
+    if runtime == "kubernetes":
+        from orchard_gym.sandboxes.kubernetes.settings import read_settings
+
+        read_settings()
+    elif ":" in runtime:
         load_backend(runtime)
     return runtime
 
 
 def load_backend(name: str) -> Backend:
+    if "://" in name:
+        from orchard_gym.sandboxes.remote import check_url, start
+
+        return functools.partial(start, check_url(name))
+    if name == "kubernetes":
+        import_extra("kubernetes", "k8s", "The kubernetes runtime")
     backend: Backend = load_object(BUILT_IN.get(name, name))
     if missing := [
         method for method in ("run", "read", "write", "fork", "close") if not hasattr(backend, method)
@@ -32,7 +48,7 @@ def start_first(runtime: str, spec: SandboxSpec) -> tuple[str, Sandbox]:
     if runtime != "auto":
         return runtime, load_backend(runtime)(spec)
     reasons = []
-    for name in BUILT_IN:
+    for name in AUTO:
         try:
             return name, load_backend(name)(spec)
         except Fault as fault:

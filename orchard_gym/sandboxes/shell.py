@@ -8,7 +8,6 @@ import posixpath
 import re
 import secrets
 import time
-import weakref
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +15,8 @@ from typing import NoReturn, Protocol
 
 from orchard_gym.core.errors import Fault
 from orchard_gym.core.stopping import check_not_stopped
+from orchard_gym.sandboxes.holding import release_with
+from orchard_gym.sandboxes.pipes import Pipes
 from orchard_gym.sandboxes.protocol import (
     DEFAULT_MAX_OUTPUT,
     DEFAULT_MAX_READ,
@@ -87,11 +88,6 @@ def supervisor_environment() -> dict[str, str]:
     return {"__og_functions": "\n".join(line for line in lines if line and not line.startswith("#"))}
 
 
-def _release(held: contextlib.ExitStack, owner_pid: int) -> None:
-    if os.getpid() == owner_pid:  # a forked child must leave its parent's sandboxes alone
-        held.close()
-
-
 class ShellSandbox(ABC):
     """The host's half of the supervisor. A backend starts the process, then calls `_attach`."""
 
@@ -106,15 +102,19 @@ class ShellSandbox(ABC):
         self._late_output = b""
         self._request = 0
         self._state = b""  # the directory, a NUL, and `export -p`
+        self._first_state = b""
         self._sent_state = b""
         self._command_setup = b""
         self._failure: Exception | None = None
         self._held = contextlib.ExitStack()  # what the backend must free, also if `close` is never called
-        self._release = weakref.finalize(self, _release, self._held, self._owner_pid)
+        self._release = release_with(self, self._held)
 
     @abstractmethod
     def _outside_cause(self) -> str | None:
         """Why the supervisor is gone or silent, if nothing inside the sandbox can be to blame."""
+
+    def _on_command_failed(self) -> None:  # noqa: B027
+        """A backend may note what the sandbox has outlived."""
 
     def _attach(self, channel: Channel, *, setup: str, command_setup: str, state: bytes = b"") -> None:
         """Greet the supervisor. `setup` runs in it once, and `command_setup` before each command."""
@@ -124,8 +124,8 @@ class ShellSandbox(ABC):
         exports = b"".join(b"export %s; " % _quote("=".join(pair)) for pair in self.spec.variables.items())
         self._outgoing += self._key + b"\n"
         reply = self._send(
-            b"%s; [ -d %s ] || mkdir -p %s; cd %s; __og_status=$?; __og_search=$PATH; unset OLDPWD; "
-            b"%s __og_save; __og_saved=; __og_mark F $__og_status >&3"
+            b"%s; [ -d %s ] || mkdir -p %s; cd %s; __og_status=$?; unset OLDPWD; "
+            b"__og_search=$PATH${__og_tools+:$__og_tools}; %s __og_save; __og_saved=; __og_mark F $__og_status >&3"
             % (setup.encode(), workdir, workdir, workdir, exports)
         )
         said = bytearray()
@@ -144,7 +144,8 @@ class ShellSandbox(ABC):
         if reply.marks["F"] or "E" not in reply.marks:
             self.close()
             raise Fault(f"The sandbox has no /proc, or no {self.spec.workdir}.", code="sandbox_unavailable")
-        self._state = state or bytes(reply.frame)
+        self._first_state = bytes(reply.frame)
+        self._state = state or self._first_state
         # Commands get their variables from the state alone, or `unset` would not last.
         names = b" ".join(_EXPORTED_NAME.findall(reply.frame))
         self._send(b"command unset %s; PATH=$__og_search" % names)
@@ -152,13 +153,45 @@ class ShellSandbox(ABC):
     def run(
         self, command: str, *, timeout: float = DEFAULT_TIMEOUT, max_output: int = DEFAULT_MAX_OUTPUT
     ) -> CommandResult:
+        result, state = self._run(command, self._state, timeout, max_output)
+        self._state = state or self._state
+        return result
+
+    @property
+    def can_split_output(self) -> bool:
+        return isinstance(self._channel, Pipes) and self._channel.errors is not None
+
+    def run_afresh(
+        self, command: str, *, timeout: float, max_output: int, errors: HeadAndTail | None = None
+    ) -> CommandResult:
+        """Run in the first directory with the first variables, and keep no change to either.
+
+        If `can_split_output`, `errors` may take the command's stderr.
+        """
+        pipes = self._check_usable()
+        if errors is None or not isinstance(pipes, Pipes):
+            return self._run(command, self._first_state, timeout, max_output, saves=False)[0]
+        pipes.on_errors = errors.add
+        try:
+            result, _ = self._run(command, self._first_state, timeout, max_output, saves=False, stderr=5)
+            pipes.read_errors()
+        finally:
+            pipes.on_errors = None
+        return result
+
+    def _run(
+        self, command: str, state: bytes, timeout: float, max_output: int, saves: bool = True, stderr: int = 1
+    ) -> tuple[CommandResult, bytes]:
+        """The result, and the state that the command left if it could say."""
         quoted = _quote(command)
+        setup = self._command_setup if saves else self._command_setup + b"; __og_saved=1"
         # No function wraps the command, so `declare` and error messages are as in a plain shell.
         reply = self._send(
             b"%s jobs >/dev/null; ( trap - INT QUIT; trap '{ __og_exit $?; } 2>/dev/null' EXIT; "
             b'{ %s; eval "$__og_state"; } 2>/dev/null; eval %s; '
-            b"{ __og_status=$?; set +eux; __og_save; exit $__og_status; } 2>/dev/null "
-            b") </dev/null 2>&1 3>&- & __og_pid=$!" % (self._state_update(), self._command_setup, quoted)
+            b"{ __og_status=$?; set +eux; %s; exit $__og_status; } 2>/dev/null "
+            b") </dev/null 2>&%d 3>&- 5>&- & __og_pid=$!"
+            % (self._state_update(state), setup, quoted, b"__og_save" if saves else b":", stderr)
         )
         output = reply.output = HeadAndTail(max_output)
         output.add(self._late_output)
@@ -169,10 +202,12 @@ class ShellSandbox(ABC):
             deadline = time.monotonic() + PATIENCE
             while not {"D", "F"} <= reply.marks.keys():
                 self._pump(reply, deadline)
-        if "E" in reply.marks and len(reply.frame) <= _MAX_STATE and reply.frame.count(0) == 1:
-            self._state = bytes(reply.frame)
+        is_whole = "E" in reply.marks and len(reply.frame) <= _MAX_STATE and reply.frame.count(0) == 1
         exit_code = 124 if timed_out else reply.marks["D"]
-        return CommandResult(output=output.text(), exit_code=exit_code, timed_out=timed_out)
+        if exit_code:
+            self._on_command_failed()
+        result = CommandResult(output=output.text(), exit_code=exit_code, timed_out=timed_out)
+        return result, bytes(reply.frame) if is_whole else b""
 
     def read(self, path: str, *, max_bytes: int = DEFAULT_MAX_READ) -> bytes:
         request = b"__og_read %s %d" % (_quote(self._absolute(path)), max_bytes + 1)
@@ -202,11 +237,11 @@ class ShellSandbox(ABC):
     def _absolute(self, path: str) -> str:
         return posixpath.join(self.spec.workdir, path)
 
-    def _state_update(self) -> bytes:
-        if self._state == self._sent_state:
+    def _state_update(self, state: bytes) -> bytes:
+        if state == self._sent_state:
             return b""
-        self._sent_state = self._state
-        directory, _, exports = self._state.partition(b"\0")
+        self._sent_state = state
+        directory, _, exports = state.partition(b"\0")
         return b"__og_dir=%s __og_state=%s;" % (
             _quote(directory.removesuffix(b"\n")),
             _quote(

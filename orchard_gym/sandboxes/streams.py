@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from orchard_gym.core.messages import cut_notice
+from orchard_gym.core.notices import cut_notice
 
 _FIELDS = 12  # request (8 digits), letter, status (3 digits)
 

@@ -5,7 +5,7 @@
 #
 # Replies are marks: the secret $__og_key, the request's number, a letter and a status. Commands
 # print to descriptor 1, where D ends one. State and files go to descriptor 3, between B and E, and
-# F ends a request.
+# F ends a request. A backend may add descriptor 5, for a command's stderr where that is wanted apart.
 
 exec 3>&2 2>/dev/null
 

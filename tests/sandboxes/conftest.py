@@ -8,11 +8,18 @@ import pytest
 
 from orchard_gym.sandboxes import SandboxSpec
 from orchard_gym.sandboxes.docker import DockerSandbox
+from orchard_gym.sandboxes.kubernetes.sandbox import KubernetesSandbox
 from orchard_gym.sandboxes.local.launch import Storage
 from orchard_gym.sandboxes.local.sandbox import LocalSandbox
 from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE
 from orchard_gym.sandboxes.runtimes import load_backend
 from tests.infra import images
+from tests.infra.served import KEY, Served
+
+
+def served(spec):
+    return load_backend(os.environ["ORCHARD_TEST_URL"])(spec)
+
 
 BACKENDS = {
     "local": (LocalSandbox, DEFAULT_IMAGE),
@@ -20,6 +27,9 @@ BACKENDS = {
     "local-copy-on-disk": (functools.partial(LocalSandbox, _storage=Storage.DISK), DEFAULT_IMAGE),
     "docker-bash": (DockerSandbox, images.BASH),
     "docker-busybox": (DockerSandbox, images.BUSYBOX),
+    "kubernetes": (KubernetesSandbox, images.BASH),
+    "service-local": (served, DEFAULT_IMAGE),
+    "service-kubernetes": (served, images.BUSYBOX),
 }
 if own := os.environ.get("ORCHARD_TEST_RUNTIME"):
     BACKENDS = {own: (load_backend(own), DEFAULT_IMAGE)}
@@ -44,12 +54,40 @@ def archives(tmp_path_factory):
     }
 
 
-@pytest.fixture(
-    params=[pytest.param(name, marks=[pytest.mark.docker] * name.startswith("docker")) for name in BACKENDS]
-)
-def backend(request):
-    if request.param.startswith("docker"):
-        request.getfixturevalue("engine")
+def marked(names):
+    """Parameters, marked for the engine or cluster that their names mention."""
+    needs = ("docker", "kubernetes")
+    return [pytest.param(name, marks=[getattr(pytest.mark, n) for n in needs if n in name]) for name in names]
+
+
+@pytest.fixture(scope="session")
+def services():
+    """By runtime, a service that all tests share."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda runtime: stack.enter_context(contextlib.closing(Served(runtime))))
+
+
+@pytest.fixture
+def prepare(request, monkeypatch):
+    """Start what a backend's name mentions."""
+
+    def prepare(name):
+        for word, fixture in (("docker", "engine"), ("kubernetes", "cluster")):
+            if word in name:
+                request.getfixturevalue(fixture)
+        if name.startswith("service-"):
+            service = request.getfixturevalue("services")(name.removeprefix("service-"))
+            monkeypatch.setenv("ORCHARD_TEST_URL", service.url)
+            monkeypatch.setenv("ORCHARD_API_KEY", KEY)
+            return service
+        return None
+
+    return prepare
+
+
+@pytest.fixture(params=marked(BACKENDS))
+def backend(request, prepare):
+    prepare(request.param)
     return request.param
 
 

@@ -10,6 +10,7 @@ import pytest
 import orchard_gym as og
 from orchard_gym.sandboxes import CommandResult, Limits
 from tests.helpers import pids_running, unique_sleep, wait_until
+from tests.infra.cluster import POD_PIDS_LIMIT
 
 MiB = 2**20
 
@@ -123,6 +124,14 @@ def test_files_round_trip(sandbox, path):
     assert sandbox.run("ls x").exit_code
 
 
+def test_a_large_file_round_trips(sandbox):
+    data = random.Random(0).randbytes(17 * MiB)
+    sandbox.write("large", data)
+    assert sandbox.read("large") == data
+    with pytest.raises(OSError, match=f"larger than {len(data) - 1} bytes"):
+        sandbox.read("large", max_bytes=len(data) - 1)
+
+
 def test_file_errors(sandbox):
     sandbox.run("mkdir folder; mkfifo pipe; echo 12345 >file")
     with pytest.raises(FileNotFoundError):
@@ -187,12 +196,13 @@ def test_nothing_of_the_host_is_visible(start, monkeypatch, tmp_path):
     assert sandbox.run("hostname; date +%Z").output == "sandbox\nUTC\n"
 
 
-def test_there_is_no_network(sandbox):
+def test_there_is_no_network(sandbox, backend):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         result = sandbox.run(f"echo hi >/dev/tcp/127.0.0.1/{port} || nc 127.0.0.1 {port}", timeout=10)
         assert result.exit_code not in (0, 124)
-    assert sandbox.run("cat /proc/net/route | wc -l").output.strip() in ("0", "1")
+    if "kubernetes" not in backend:  # a pod has a route, which a network policy closes
+        assert sandbox.run("cat /proc/net/route | wc -l").output.strip() in ("0", "1")
 
 
 def test_exhausted_memory_is_an_observation(start):
@@ -202,10 +212,11 @@ def test_exhausted_memory_is_an_observation(start):
     assert sandbox.run("echo alive").output == "alive\n"
 
 
-def test_the_process_limit_holds(start):
-    sandbox = start(limits=Limits(processes=20))
-    sandbox.run("for i in $(seq 100); do sleep 100 & echo >>started; done", timeout=1)
-    assert 10 <= len(sandbox.read("started")) < 20
+def test_the_process_limit_holds(start, backend):
+    limit = POD_PIDS_LIMIT if "kubernetes" in backend else 20  # there it is the node's setting
+    sandbox = start(limits=Limits(processes=limit))
+    sandbox.run("for i in $(seq 300); do sleep 100 & echo >>started; done", timeout=limit / 40 + 0.5)
+    assert limit // 2 <= len(sandbox.read("started")) < limit
 
 
 def test_a_timeout_ends_a_fork_bomb(start):

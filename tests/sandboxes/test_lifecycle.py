@@ -15,6 +15,7 @@ from orchard_gym.sandboxes.docker import OWNER_LABEL, DockerSandbox
 from orchard_gym.sandboxes.local.sandbox import LocalSandbox
 from tests.helpers import pids_running, unique_sleep, wait_until
 from tests.infra import images
+from tests.sandboxes.conftest import BACKENDS, marked
 
 OWNER = """
 import sys
@@ -30,7 +31,9 @@ sandbox.run(sys.argv[3])
 """
 
 
-def test_a_killed_run_leaves_nothing(backend, request):
+@pytest.mark.parametrize("backend", marked(name for name in BACKENDS if "service" not in name), indirect=True)
+def test_a_killed_run_leaves_nothing(backend, request, monkeypatch):
+    monkeypatch.setenv("ORCHARD_K8S_GRACE", "8")
     word = unique_sleep()
     command = [sys.executable, "-c", OWNER, backend, word]
     with subprocess.Popen([*command, f"sleep {word}1"], stdout=subprocess.PIPE, text=True) as process:
@@ -45,6 +48,9 @@ def test_a_killed_run_leaves_nothing(backend, request):
     if backend.startswith("docker"):
         engine, label = request.getfixturevalue("engine"), {"label": f"{OWNER_LABEL}={owner}"}
         assert engine.containers(all=True, filters=label) == engine.images(all=True, filters=label) == []
+    if backend == "kubernetes":
+        cluster = request.getfixturevalue("cluster")
+        wait_until(lambda: not cluster.get("pods", "-A", "-l", f"orchard-gym/owner={owner}")["items"])
 
 
 def test_a_forked_process_leaves_its_parents_sandbox_alone(sandbox):

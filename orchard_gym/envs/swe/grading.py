@@ -141,10 +141,14 @@ class Grader:
         """Apply the patch less what is protected. git says what it touches, since headers can lie."""
 
         def git(script: str) -> str:
-            result = sandbox.run(self._git(script), timeout=self.timeout, max_output=4 * MAX_PATCH)
+            # Through a file, since a backend may cut long output, and a path could hide in the cut.
+            result = sandbox.run(f"{self._git(script)} >{_SCRATCH}/git.out", timeout=self.timeout)
             if result.exit_code:
                 raise BadReport(f"The patch does not apply: {result.output[-500:].strip()}")
-            return result.output
+            try:
+                return sandbox.read(f"{_SCRATCH}/git.out", max_bytes=4 * MAX_PATCH).decode(errors="replace")
+            except OSError as error:
+                raise BadReport(f"The patch cannot be examined: {error.strerror}.") from None
 
         def keeps_the_runners_settings(path: str, *objects: str) -> bool:
             texts = [git(f"git cat-file blob {name}") if name.strip("0") else "" for name in objects]

@@ -1,6 +1,7 @@
 """The bubblewrap process and the pipes to its supervisor."""
 
 import contextlib
+import fcntl
 import os
 import select
 import socket
@@ -9,29 +10,34 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from orchard_gym.sandboxes.local import files, host
+from orchard_gym.sandboxes.pipes import Pipes
 from orchard_gym.sandboxes.shell import supervisor_environment
 
-_CHUNK = 1 << 16
 _spawners: dict[int, ThreadPoolExecutor] = {}  # by process id: a forked child has no threads
 
 
-class Process:
-    """A `Channel` to a child process."""
+class Process(Pipes):
+    """A `Channel` to a child process. With `splits_output`, `$__og_errors` is the third stream's number."""
 
-    def __init__(self, command: list[str], *, cwd: Path | None) -> None:
+    def __init__(self, command: list[str], *, cwd: Path | None, splits_output: bool) -> None:
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as child_ends:
             # Unlike a pipe, a socket cannot be opened again through /proc by the sandbox's commands.
-            self._stdin, stdin = socket.socketpair()
-            on_failure.enter_context(self._stdin)
+            self._connection, stdin = socket.socketpair()
+            on_failure.enter_context(self._connection)
             child_ends.enter_context(stdin)
             pipes = []
-            for _ in range(2):
+            for _ in range(3 if splits_output else 2):
                 pipes.append(os.pipe())
                 on_failure.callback(os.close, pipes[-1][0])
                 child_ends.callback(os.close, pipes[-1][1])
                 if files.is_root():  # or opening /dev/stderr is denied
                     os.fchown(pipes[-1][1], files.UNPRIVILEGED_ID, files.UNPRIVILEGED_ID)
-            (self._stdout, stdout), (self._stderr, stderr) = pipes
+            stdout, stderr, *extra = (write_end for _, write_end in pipes)
+            variables = {"PATH": host.SYSTEM_PATH, **supervisor_environment()}
+            if extra:
+                extra = [fcntl.fcntl(extra[0], fcntl.F_DUPFD_CLOEXEC, 20)]  # clear of the shells' own
+                child_ends.callback(os.close, extra[0])
+                variables["__og_errors"] = str(extra[0])
             # --die-with-parent follows the thread that started the child, so that thread must last.
             spawner = _spawners.setdefault(os.getpid(), ThreadPoolExecutor(1, "orchard-spawn"))
             self.child = spawner.submit(
@@ -41,34 +47,22 @@ class Process:
                     stdout=stdout,
                     stderr=stderr,
                     cwd=cwd or "/",
-                    env={"PATH": host.SYSTEM_PATH, **supervisor_environment()},
+                    env=variables,
+                    pass_fds=extra,
                     umask=0o022,
                     start_new_session=True,  # Ctrl-C at the user's terminal is not a fault
                 )
             ).result()
             on_failure.pop_all()
-        self._stdin.setblocking(False)
-        self._poll = select.poll()
-        self._poll.register(self._stdout, select.POLLIN)
-        self._poll.register(self._stderr, select.POLLIN)
+        self._read_ends = [read_end for read_end, _ in pipes]
+        connection = self._connection
 
-    def exchange(self, outgoing: bytearray, timeout: float) -> tuple[bytes, bytes]:
-        if outgoing:
-            # If the child is gone, what it said last is still to be read.
-            with contextlib.suppress(BlockingIOError, ConnectionError):
-                del outgoing[: self._stdin.send(outgoing, socket.MSG_NOSIGNAL)]
-        if waits_to_send := bool(outgoing):
-            self._poll.register(self._stdin, select.POLLOUT)
-        try:
-            ready = dict(self._poll.poll(timeout * 1000))
-        finally:
-            if waits_to_send:
-                self._poll.unregister(self._stdin)
-        output = os.read(self._stdout, _CHUNK) if self._stdout in ready else b""
-        control = os.read(self._stderr, _CHUNK) if self._stderr in ready else b""
-        if self._stderr in ready and not control and not output:
-            raise EOFError
-        return output, control
+        def send(data: bytearray) -> int:
+            return connection.send(data, socket.MSG_NOSIGNAL)
+
+        super().__init__(send, connection.fileno(), *self._read_ends[:2])
+        if splits_output:
+            self.add_errors(self._read_ends[2])
 
     def wait(self, timeout: float) -> int | None:
         """The exit status, or `None` if it still runs. `Popen.wait` would poll, and so be late."""
@@ -87,10 +81,10 @@ class Process:
     def stop(self) -> None:
         """At the end of its input the supervisor exits, and the kernel then ends all other processes."""
         with contextlib.suppress(OSError):
-            self._stdin.shutdown(socket.SHUT_RDWR)
-        self._stdin.close()
-        os.close(self._stdout)
-        os.close(self._stderr)
+            self._connection.shutdown(socket.SHUT_RDWR)
+        self._connection.close()
+        for read_end in self._read_ends:
+            os.close(read_end)
         if self.wait(2) is None:
             self.child.kill()
             self.wait(30)

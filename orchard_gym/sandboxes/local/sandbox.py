@@ -17,7 +17,7 @@ from orchard_gym.sandboxes.local import files
 from orchard_gym.sandboxes.local.cgroup import MemoryGroup
 from orchard_gym.sandboxes.local.launch import PRIVATE_STORE, Storage, launch_command
 from orchard_gym.sandboxes.local.process import Process
-from orchard_gym.sandboxes.protocol import DEFAULT_MAX_OUTPUT, DEFAULT_TIMEOUT, CommandResult, SandboxSpec
+from orchard_gym.sandboxes.protocol import SandboxSpec
 from orchard_gym.sandboxes.shell import ShellSandbox
 
 _KILLED = 128 + 9
@@ -28,6 +28,8 @@ _working_storage: dict[tuple[str, Path], Storage] = {}
 
 class LocalSandbox(ShellSandbox):
     """A sandbox over this machine's system folders, read-only."""
+
+    _splits_output = False
 
     def __init__(
         self, spec: SandboxSpec, *, _storage: Storage | None = None, _parent: "LocalSandbox | None" = None
@@ -64,13 +66,17 @@ class LocalSandbox(ShellSandbox):
             join_file=self.memory.join_file if self.memory else None,
             is_fork=parent is not None,
         )
-        self._process = Process(command, cwd=parent._state_folder if parent else None)
+        self._process = Process(
+            command, cwd=parent._state_folder if parent else None, splits_output=self._splits_output
+        )
         self._held.callback(self._process.stop)
         seen_from = "" if self.storage is Storage.DISK else f"/proc/{self._process.child.pid}/root"
         self._state_folder: Path = Path(f"{seen_from}{store}/state")
 
         setup = f"export HOME={files.HOME} USER=agent LANG=C.UTF-8 TZ=UTC; ulimit -c 0"
         setup += f"; ulimit -f {limits.disk_bytes // 1024}"
+        if self._splits_output:
+            setup += '; eval "exec 5>&$__og_errors $__og_errors>&-"; unset __og_errors'
         command_setup = ":" if self.memory else f"ulimit -d {limits.memory_bytes // 1024}"
         if limits_processes():
             setup += f"; ulimit -u {limits.processes + _SUPERVISOR_PROCESSES}"
@@ -79,20 +85,16 @@ class LocalSandbox(ShellSandbox):
             self._process, setup=setup, command_setup=command_setup, state=parent._state if parent else b""
         )
 
-    def run(
-        self, command: str, *, timeout: float = DEFAULT_TIMEOUT, max_output: int = DEFAULT_MAX_OUTPUT
-    ) -> CommandResult:
-        result = super().run(command, timeout=timeout, max_output=max_output)
-        if self.memory and result.exit_code:
+    def _on_command_failed(self) -> None:
+        if self.memory:
             self._kills_survived = self.memory.kills()
-        return result
 
     def fork(self) -> "LocalSandbox":
         self._check_usable()
         if self._process.child.poll() is not None:
             self._fail("was killed")
         try:
-            return LocalSandbox(self.spec, _storage=self.storage, _parent=self)
+            return type(self)(self.spec, _storage=self.storage, _parent=self)
         except Fault as fault:
             if "tar: " in str(fault):
                 raise ForkError(f"The sandbox's files cannot be copied. {fault}") from None
@@ -104,6 +106,12 @@ class LocalSandbox(ShellSandbox):
             return None
         # Nothing inside can signal bubblewrap, or send SIGKILL to PID 1.
         return "it was killed from outside" if status < 0 or status == _KILLED else None
+
+
+class ServedSandbox(LocalSandbox):
+    """For the service, which reports stderr apart. That takes one more descriptor for each sandbox."""
+
+    _splits_output = True
 
 
 def limits_processes() -> bool:

@@ -1,0 +1,9 @@
+"""Names that a pod's manifest, its agent and its host agree on."""
+
+SANDBOX, AGENT = "sandbox", "agent"  # the containers
+SHARED = "/.orchard"  # in both; read-only in the sandbox
+PRIVATE = "/run/orchard"  # in the agent's alone
+SOCKET = f"{PRIVATE}/socket"
+
+# The agent's exit codes.
+EXPIRED, NOT_STARTED, STOPPED = 3, 4, 5

@@ -1,0 +1,1 @@
+"""`orchard-gym serve`: any backend behind the REST API of Orchard Env."""
