@@ -35,6 +35,8 @@ class VirtualClock:
         self._frame_time = 0.0
         self._bases: dict[Tab, float] = {}  # by tab: when its process's clock started, which names it
         self._running: set[str] = set()  # the sessions whose time is being advanced
+        self._starting: set[str] = set()  # those of them that have yet to confirm it
+        network.delivery.hold()
 
     def adopt(self, tab: Tab, *, is_only: bool) -> None:
         # A paused tab loads nothing until it gets a budget, and only the oldest tab gets those.
@@ -59,6 +61,7 @@ class VirtualClock:
         slices = 5 if self._network.lingering else 1
         for _ in range(slices):
             if self._network.lingering:
+                self._network.delivery.release()
                 self._channel.wait(lambda: not self._network.pending, _REQUEST_SECONDS)
                 self._network.give_up(_REQUEST_SECONDS)
             self._run(tabs, budget / slices)
@@ -75,6 +78,8 @@ class VirtualClock:
     def stop(self, tabs: Sequence[Tab]) -> None:
         """Give up the rest of the time that is being advanced."""
         self._running.clear()
+        self._starting.clear()
+        self._network.delivery.hold()
         for tab in tabs:
             self._set(tab, policy="pause")
 
@@ -91,6 +96,7 @@ class VirtualClock:
         self._elapsed += budget
         for tab in self._one_for_each_process(tabs):
             self._running.add(tab.session)
+            self._starting.add(tab.session)
             self._set(tab, policy=self._policy(), budget=budget)
         self._finish(tabs)
 
@@ -103,6 +109,10 @@ class VirtualClock:
                 self._bases[tab] = answer["result"]["virtualTimeTicksBase"]
             else:
                 self._running.discard(tab.session)
+            if "budget" in policy and tab.session in self._starting:
+                self._starting.remove(tab.session)
+                if not self._starting:  # not sooner: answers take another path, and could overtake the budget
+                    self._network.delivery.release()
 
         if policy["policy"] != "pause":
             policy["maxVirtualTimeTaskStarvationCount"] = _STARVATION
@@ -120,6 +130,12 @@ class VirtualClock:
         return list({self._bases[tab]: tab for tab in reversed(asked) if not tab.is_closed}.values())
 
     def _finish(self, tabs: Sequence[Tab]) -> None:
+        self._network.excuse_held()
+        self._await_expiry(tabs)
+        self._starting.clear()
+        self._network.delivery.hold()
+
+    def _await_expiry(self, tabs: Sequence[Tab]) -> None:
         def is_done() -> bool:
             return not any(tab.session in self._running for tab in tabs)
 

@@ -10,10 +10,12 @@ from collections.abc import Callable
 from orchard_gym.core.errors import Fault, describe
 from orchard_gym.envs.gui.browser.channel import Channel
 from orchard_gym.envs.gui.browser.chromium import Message
+from orchard_gym.envs.gui.browser.delivery import Delivery
 from orchard_gym.envs.gui.browser.origins import Origins, is_own_host, origin_of
 from orchard_gym.envs.gui.browser.web import NOT_FOUND, Request, Response
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_BLOCKING = "#__orchard"  # page/time.js marks a synchronous request so
 _ENDLESS_TYPES = ("EventSource", "Media")
 _UNREACHABLE = re.compile(
     "ERR_(CONNECTION_(REFUSED|TIMED_OUT)|NAME_NOT_RESOLVED|ADDRESS_UNREACHABLE|INTERNET)"
@@ -43,6 +45,7 @@ class Network:
         before_write: Callable[[], None] | None,
     ) -> None:
         self.origins = origins
+        self.delivery = Delivery(channel)
         self.pending: dict[str, tuple[str, float]] = {}
         self.lingering: dict[str, tuple[str, float]] = {}
         self.unreachable = ""
@@ -92,6 +95,11 @@ class Network:
         ]:
             self.lingering[request] = self.pending.pop(request)
 
+    def excuse_held(self) -> None:
+        """The time for which an answer was held does not make its request a long poll."""
+        for request in self.delivery.held_requests & self.pending.keys():
+            self.pending[request] = self.pending[request][0], time.monotonic()
+
     def assume_lingering(self, session: str) -> None:
         """Something that is not followed holds time up, such as an answer that the page never reads."""
         self.lingering[session] = session, time.monotonic()
@@ -99,18 +107,30 @@ class Network:
 
     def on_paused(self, params: Message, session: str, *, is_page: bool) -> bool:
         """Answer a request, or let it pass. False if it is refused."""
-        paused, which = params["request"], {"requestId": params["requestId"]}
-        if not self.origins.allows(paused["url"]):
+        paused = params["request"]
+        is_urgent = is_page or paused.get("urlFragment") == _BLOCKING  # until then the tab answers nothing
+
+        def deliver(method: str, **answer: object) -> None:
+            self.delivery.send(params, method, session, answer, is_urgent=is_urgent)
+
+        if "responseStatusCode" in params or "responseErrorReason" in params:
+            deliver("Fetch.continueRequest")
+        elif not self.origins.allows(paused["url"]):
             # An aborted navigation leaves the page as it was.
             reason = "Aborted" if params["resourceType"] == "Document" else "BlockedByClient"
-            self._channel.tell("Fetch.failRequest", session, errorReason=reason, **which)
+            deliver("Fetch.failRequest", errorReason=reason)
             return False
-        if is_own_host(origin_of(paused["url"])[1]):
-            self._channel.tell("Fetch.fulfillRequest", session, **which, **self._answer(paused, is_page))
+        elif is_own_host(origin_of(paused["url"])[1]):
+            deliver("Fetch.fulfillRequest", **self._answer(paused, is_page))
         else:
             if self._before_write and paused["method"] not in _SAFE_METHODS:
                 self._before_write()
-            self._channel.tell("Fetch.continueRequest", session, **which)
+            if self.delivery.is_holding and not is_urgent:  # the server gets it now, and its answer waits
+                self._channel.tell(
+                    "Fetch.continueRequest", session, requestId=params["requestId"], interceptResponse=True
+                )
+            else:
+                deliver("Fetch.continueRequest")
         return True
 
     def _answer(self, paused: Message, is_page: bool) -> Message:

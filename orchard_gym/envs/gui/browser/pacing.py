@@ -6,7 +6,7 @@ import time
 
 from orchard_gym.core.errors import Fault
 from orchard_gym.envs.gui.browser.channel import CommandFailed
-from orchard_gym.envs.gui.browser.tab import MAX_FRAME_DEPTH, Frame
+from orchard_gym.envs.gui.browser.tab import MAX_FRAME_DEPTH, Frame, Tab
 from orchard_gym.envs.gui.browser.window import LOAD_SECONDS, Window
 from orchard_gym.envs.gui.steps import ScriptError
 
@@ -58,9 +58,18 @@ def screenshot(window: Window) -> bytes:
             window.channel.wait(lambda: False, 0.02)
             if window.network.lingering:  # perhaps a style sheet, without which nothing is drawn
                 _pass(window, 0.02)
+            elif _is_half_loaded(window.active):  # it came as the call ended, and cannot go on without time
+                settle(window)
         window.stop_loading()
         window.wait(0.02)
     raise Fault("The browser draws nothing.", code="browser_lost")
+
+
+def _is_half_loaded(tab: Tab) -> bool:
+    try:
+        return bool(tab.evaluate("document.readyState != 'complete'"))
+    except ScriptError:
+        return False
 
 
 def _pass(window: Window, seconds: float) -> None:

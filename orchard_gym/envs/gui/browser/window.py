@@ -24,6 +24,7 @@ from orchard_gym.envs.gui.steps import ScriptError
 MAX_TABS = 16
 LOAD_SECONDS = 30
 _MAX_DISMISSED = 200
+_HOLD_SECONDS = 5  # of one wait, after which a page is taken to be blocked on an answer that is held
 
 
 class DialogOpened(Exception):
@@ -197,6 +198,8 @@ class Window:
         is_loading = any(tab.is_loading for tab in self.tabs)
         if seconds % LOAD_SECONDS == 0 and (is_loading or self.network.pending or self.network.lingering):
             self.stop_loading()
+        if seconds >= _HOLD_SECONDS:
+            self.network.delivery.flush()
         if self.clock.is_drawing and self._recent:
             # No frame ends while one of the browser's own pop-ups is open. page/pickers.js knows this key.
             escape = {"key": "Escape", "code": "F24", "windowsVirtualKeyCode": 27}

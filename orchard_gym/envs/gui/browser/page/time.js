@@ -37,6 +37,11 @@ function followVirtualTime() {
     },
   });
   drawOnTimers(elapsed);
+  // Answers wait for time to pass, which it cannot during a synchronous request. No server sees the mark.
+  wrap(XMLHttpRequest.prototype, "open", (open, request, args) => {
+    if (args.length > 2 && !args[2]) args[1] = `${String(args[1]).split("#")[0]}#${KEY}`;
+    return open.apply(request, args);
+  });
 }
 
 /** Frames are drawn only on demand, so what a page does in each runs on timers instead. */
