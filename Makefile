@@ -40,6 +40,8 @@ benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed | bro
 	$(BIN)/python benchmarks/wrappers.py
 	$(BIN)/python benchmarks/rollouts.py
 	$(BIN)/python benchmarks/bar.py
+	$(BIN)/python benchmarks/service.py
+	$(BIN)/python benchmarks/pods.py
 
 constraints: $(VENV)/.dev
 	$(BIN)/python -m pip install -q uv

@@ -12,13 +12,11 @@ import hypothesis
 import pytest
 
 from tests.helpers import ROOT
-from tests.infra import images
+from tests.infra import DOWNLOADS, images
 from tests.infra.cluster import Cluster
 from tests.infra.scripted_model import ScriptedModel
 
 INFRA = ROOT / "tests" / "infra"
-# Keeps the engine's packages and the model between runs. Short, because it holds sockets.
-DOWNLOADS = Path(os.environ.get("ORCHARD_TEST_INFRA", f"/var/tmp/orchard-infra-{os.getuid()}"))
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None

@@ -88,6 +88,8 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "miniwob": lambda: _extra("miniwob", "the miniwob taskset"),
     "django": lambda: _extra("django", "the django-admin taskset"),
     "tokenizers": lambda: _extra("tokenizers", "exact counts in TokenLimit"),
+    "k8s": lambda: _extra("k8s", "the kubernetes runtime", "kubernetes"),
+    "serve": lambda: _extra("serve", "the sandbox service", "fastapi"),
     "ray": lambda: _extra("ray", "rollouts on a Ray cluster"),
     "sb3": lambda: _extra("sb3", "PPO with Stable-Baselines3", "sb3_contrib"),
     "trl": lambda: _extra("trl", "GRPO with TRL"),

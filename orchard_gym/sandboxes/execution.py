@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from orchard_gym.sandboxes.protocol import CommandResult, Sandbox
+from orchard_gym.sandboxes.protocol import OWN_PATH, CommandResult, Sandbox
 from orchard_gym.sandboxes.shell import PATIENCE, ShellSandbox
 from orchard_gym.sandboxes.streams import HeadAndTail
 
 TEMPORARY = "/tmp/.orchard-"
-OWN_TOOLS = "PATH=${__og_search:-$PATH}; export LC_ALL=C\n"  # starts our own scripts
+OWN_TOOLS = f"{OWN_PATH}; export LC_ALL=C\n"  # starts our own scripts
 
 # The command's background jobs keep the pipe open, so a last line ends the copying, and gives the status.
 _SPLIT = """{{ {{ ( eval {script} ) 2>&1 >&6 6>&-; echo "{end}$?"; }} | {{

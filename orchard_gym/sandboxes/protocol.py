@@ -16,6 +16,7 @@ DEFAULT_TIMEOUT = 120.0
 DEFAULT_MAX_OUTPUT = 16_000
 DEFAULT_MAX_READ = 64 * MiB
 CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID")  # of root in a container
+OWN_PATH = "PATH=${__og_search:-$PATH}"  # for our own scripts: the supervisor's, where there is one
 FILE_TIME = 1_577_836_800  # 2020-01-01: the time of every file that a sandbox starts with
 
 
@@ -105,8 +106,8 @@ def unpack_archives(sandbox: Sandbox, archives: Mapping[str, Path]) -> None:
         sandbox.write("/tmp/orchard.tar", archive.read_bytes())
         target = shlex.quote(folder)
         result = sandbox.run(
-            f"(mkdir -p {target} && cd {target} && rm -rf ./* ./.[!.]* ./..?* && tar -xof /tmp/orchard.tar "
-            "&& rm /tmp/orchard.tar)",
+            f"({OWN_PATH}; mkdir -p {target} && cd {target} && rm -rf ./* ./.[!.]* ./..?* && "
+            "tar -xof /tmp/orchard.tar && rm /tmp/orchard.tar)",
             timeout=1800,
         )
         if result.exit_code:

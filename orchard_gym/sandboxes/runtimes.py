@@ -17,7 +17,8 @@ AUTO = ("local", "docker")  # never a cluster that merely happens to be configur
 def check_runtime(runtime: object) -> str:
     if not isinstance(runtime, str) or (runtime not in ("auto", *BUILT_IN) and ":" not in runtime):
         raise InputError(
-            f"runtime must be auto, local, docker, kubernetes, a service's URL or module:Class, not {runtime!r}."
+            "runtime must be auto, local, docker, kubernetes, a service's URL or module:Class, "
+            f"not {runtime!r}."
         )
     if runtime == "kubernetes":
         from orchard_gym.sandboxes.kubernetes.settings import read_settings

@@ -125,7 +125,8 @@ class ShellSandbox(ABC):
         self._outgoing += self._key + b"\n"
         reply = self._send(
             b"%s; [ -d %s ] || mkdir -p %s; cd %s; __og_status=$?; unset OLDPWD; "
-            b"__og_search=$PATH${__og_tools+:$__og_tools}; %s __og_save; __og_saved=; __og_mark F $__og_status >&3"
+            b"__og_search=$PATH${__og_tools+:$__og_tools}; "
+            b"%s __og_save; __og_saved=; __og_mark F $__og_status >&3"
             % (setup.encode(), workdir, workdir, workdir, exports)
         )
         said = bytearray()

@@ -27,7 +27,7 @@ class Cluster:
 
     def __init__(self, folder, work):
         self.folder = Path(folder)
-        self.own = dict(word.split("=", 1) for word in (self.folder / "k8s.env").read_text().split()[1:])
+        self.own = self.variables_in(folder)
         self.netns = self.own["K8S_NETNS"]
         self.forwarder = Forwarder(API_SERVER, self.netns)
         self.kubeconfig = work / "kubeconfig"
@@ -41,6 +41,10 @@ class Cluster:
             "ORCHARD_K8S_PULL_POLICY": "Never",
             "ORCHARD_K8S_OVERCOMMIT": "200",
         }
+
+    @staticmethod
+    def variables_in(folder):
+        return dict(word.split("=", 1) for word in Path(folder, "k8s.env").read_text().split()[1:])
 
     def kubeconfig_for(self, forwarder):
         text = Path(self.own["KUBECONFIG"]).read_text()

@@ -32,7 +32,8 @@ class Served:
         self.process = subprocess.Popen(command, env=self._variables, stdout=subprocess.PIPE, text=True)
         self.said = ""
         while not (found := re.search(r"at (http://127.0.0.1:(\d+))", self.said)):
-            assert (line := self.process.stdout.readline()), "the service did not start"
+            line = self.process.stdout.readline()
+            assert line, "the service did not start"
             self.said += line
         self.url, self.port = found[1], int(found[2])
 

@@ -66,7 +66,7 @@ class SWEEnv(ToolEnv):
     """Fix a repository in a sandbox, and be graded by hidden tests. See docs/swe.md.
 
     Args:
-        runtime: `auto`, `local`, `docker`, or `module:Class` for a backend of your own.
+        runtime: `auto`, `local`, `docker`, `kubernetes`, a service's URL, or `module:Class` for your own.
         plain_text: What an action with no call is: a format `error`, or a `shell` command.
         command_timeout: Seconds that one `bash` call may take.
         test_timeout: Seconds that the hidden tests may take; by default the task says.

@@ -140,8 +140,10 @@ def main() -> None:
     listener.bind(layout.SOCKET)
     listener.listen(64)
     listener.settimeout(min(order["idle_seconds"] / 4, 5))
+    limits = order["spec"]["limits"]
+    limits["disk_bytes"] += order["archive_bytes"]  # each arrives as one file
     try:
-        shell = _Shell(SandboxSpec(**order["spec"] | {"limits": Limits(**order["spec"]["limits"])}))
+        shell = _Shell(SandboxSpec(**order["spec"] | {"limits": Limits(**limits)}))
     except (Fault, ValueError) as error:
         print(error, file=sys.stderr)
         sys.exit(layout.NOT_STARTED)

@@ -1,4 +1,4 @@
-"""The agent's code, small enough to travel in the pod's manifest, so that any image with Python can run it."""
+"""The agent's code. It travels in the pod's manifest, so that any image with Python can run it."""
 
 import base64
 import functools

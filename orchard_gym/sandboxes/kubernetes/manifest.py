@@ -18,9 +18,15 @@ _NETWORK_LABEL = "orchard-gym/network"
 _ORDER = "orchard-gym/order"
 _ORDER_VERSION = 1
 
+CLUSTER_VARIABLES = (  # which every container gets
+    *(
+        f"KUBERNETES_PORT{end}"
+        for end in ("", "_443_TCP", "_443_TCP_ADDR", "_443_TCP_PORT", "_443_TCP_PROTO")
+    ),
+    *(f"KUBERNETES_SERVICE_{end}" for end in ("HOST", "PORT", "PORT_HTTPS")),
+)
 _START = f"""until [ -e {layout.SHARED}/ready ]; do sleep 0.02; done 2>/dev/null
-unset KUBERNETES_PORT KUBERNETES_PORT_443_TCP KUBERNETES_PORT_443_TCP_ADDR KUBERNETES_PORT_443_TCP_PORT
-unset KUBERNETES_PORT_443_TCP_PROTO KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT KUBERNETES_SERVICE_PORT_HTTPS
+unset {" ".join(CLUSTER_VARIABLES)}
 exec >{layout.SHARED}/out 2>{layout.SHARED}/control 5>{layout.SHARED}/errors <{layout.SHARED}/in
 {ANY_SUPERVISOR[2]}"""
 

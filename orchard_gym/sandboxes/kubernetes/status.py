@@ -115,14 +115,21 @@ def _exit(pod: Object) -> Exception | None:
         return _lost("nothing was heard from its owner for too long")
     if agent.get("exitCode") == layout.NOT_STARTED:
         return Fault(agent.get("message", "The sandbox did not start.").strip(), code="sandbox_unavailable")
+    # While a node is ending a pod, the containers' ends show before its reason does.
+    is_over = pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
+    if not is_over and not _container(pod, layout.AGENT).get("restartCount"):
+        return None
     if any("Unknown" in end.get("reason", "") for end in (sandbox, agent)):
         return _lost("its node lost track of it")
     # Without its agent, the supervisor's input ends and it exits with 0.
     if agent.get("exitCode") and not sandbox.get("exitCode"):
         said = agent.get("message", "").strip()[-1000:] or agent.get("reason")
         return _lost(f"its pod's agent ended with code {agent['exitCode']} ({said})")
-    if pod.get("status", {}).get("phase") not in ("Failed", "Succeeded"):  # till then, a cause may yet show
+    if not is_over:
         return None
     if sandbox.get("reason") == "OOMKilled":
         return SandboxWrecked("The sandbox used more memory than it may.")
-    return SandboxWrecked("The sandbox's shell was killed because of what ran in it.")
+    guess = (
+        ", most likely for lack of memory" if sandbox.get("exitCode") == 137 else ""
+    )  # not always reported
+    return SandboxWrecked(f"The sandbox's shell was killed because of what ran in it{guess}.")

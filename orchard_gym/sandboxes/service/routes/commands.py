@@ -61,7 +61,7 @@ def _job(sandbox_id: str, own_id: str, record: Record) -> dict[str, Any]:
 
 @router.post(SANDBOX + "/run", response_model=schemas.RunResult, openapi_extra=POLLABLE)
 async def run(http: HttpRequest, sandbox_id: str, body: schemas.RunRequest) -> Any:
-    """Run a command as an env does: the directory and exported variables carry over, and stderr is in `output`."""
+    """Run a command as an env does: directory and exported variables carry over, and `output` has stderr."""
     arguments = {"command": body.command, "timeout": body.timeout_seconds, "max_output": body.max_output}
     record = await within_preference(
         http, ask(http, sandbox_id, Request("run", arguments, id=request_id(http)))
@@ -71,7 +71,7 @@ async def run(http: HttpRequest, sandbox_id: str, body: schemas.RunRequest) -> A
 
 @router.post(SANDBOX + "/exec", response_model=schemas.Job, openapi_extra=POLLABLE)
 async def execute(http: HttpRequest, sandbox_id: str, body: schemas.ExecRequest) -> Any:
-    """Run a command from a fresh start. Unless `wait` is set, this answers at once with a job to ask about."""
+    """Run a command from a fresh start. Without `wait`, this answers at once with a job to ask about."""
     label = body.command if isinstance(body.command, str) else shlex.join(body.command)
     script = script_for(label, cwd=body.cwd, env=body.env, login_shell=body.login_shell)
     if len(script) > 2 * MAX_COMMAND:

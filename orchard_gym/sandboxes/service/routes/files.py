@@ -83,11 +83,12 @@ async def download_file(http: HttpRequest, sandbox_id: str, path: schemas.Path) 
 async def list_files(http: HttpRequest, sandbox_id: str, path: schemas.Path = ".") -> Any:
     """A folder's entries, by name. A link shows as what it leads to."""
     mark, folder = secrets.token_hex(6), shlex.quote(path if path.startswith("/") else f"./{path}")
-    show = f"-c '{mark} %f %s %Y %n//' {{}} +"  # marked, since background jobs print here too
+    # Marked, since background jobs print here too.
+    own, followed = (f"-c '{mark}{letter} %f %s %Y %n//' {{}} +" for letter in ("", "L"))
     script = (
-        f"{OWN_TOOLS}[ -e {folder} ] || exit 202; [ -d {folder} ] || exit 203; cd -P {folder} && [ -r . ] || exit 204; "
-        f"find . -mindepth 1 -maxdepth 1 -exec stat {show} -type l -exec stat -L {show.replace(mark, mark + 'L')}; "
-        f"[ $? -le 1 ] && echo {mark}."
+        f"{OWN_TOOLS}[ -e {folder} ] || exit 202; [ -d {folder} ] || exit 203; "
+        f"cd -P {folder} && [ -r . ] || exit 204; "
+        f"find . -mindepth 1 -maxdepth 1 -exec stat {own} -type l -exec stat -L {followed}; [ $? -le 1 ]"
     )
     arguments = {"script": script, "timeout": DEFAULT_TIMEOUT, "max_output": MAX_OUTPUT}
     done = execution_of(await ask(http, sandbox_id, Request("execute", arguments)))

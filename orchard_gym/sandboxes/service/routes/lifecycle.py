@@ -123,7 +123,7 @@ async def wait_for_sandbox(
 
 @router.post(SANDBOX + "/fork", response_model=schemas.Info, openapi_extra=POLLABLE)
 async def fork_sandbox(http: Request, sandbox_id: str, body: schemas.ForkRequest | None = None) -> Any:
-    """A new sandbox with the same files, and the directory and variables of `run`. Processes are not copied."""
+    """A new sandbox with the same files, and the directory and variables of `run`, but no processes."""
     own_id = request_id(http)
     child_id = (body and body.sandbox_id) or own_id
     forking = fleet_of(http).fork(http.scope["owner"], sandbox_id, child_id, _token(own_id, sandbox_id))
