@@ -85,6 +85,15 @@ class LocalSandbox(ShellSandbox):
             self._process, setup=setup, command_setup=command_setup, state=parent._state if parent else b""
         )
 
+    def root(self) -> Path:
+        """Where the host finds the sandbox's `/`. A link below it may lead out of the sandbox."""
+        child = self._process.child
+        with contextlib.suppress(OSError, IndexError):
+            supervisor = Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()[0]
+            if child.poll() is None:  # or its number may be another process's by now
+                return Path(f"/proc/{supervisor}/root")
+        raise Fault("The sandbox's shell has ended, or /proc does not list a process's children.")
+
     def _on_command_failed(self) -> None:
         if self.memory:
             self._kills_survived = self.memory.kills()

@@ -11,7 +11,8 @@ from orchard_gym.sandboxes.service.errors import handle_errors
 from orchard_gym.sandboxes.service.fleet import Fleet
 from orchard_gym.sandboxes.service.guard import OPEN_PATHS, Guard
 from orchard_gym.sandboxes.service.metrics import Metrics
-from orchard_gym.sandboxes.service.routes import about, commands, files, lifecycle
+from orchard_gym.sandboxes.service.routes import about, commands, files, lifecycle, terminal
+from orchard_gym.sandboxes.service.terminals.opening import Places
 
 
 def make_app(fleet: Fleet, keys: Sequence[str], *, idle_seconds: float) -> ASGIApp:
@@ -29,9 +30,14 @@ def make_app(fleet: Fleet, keys: Sequence[str], *, idle_seconds: float) -> ASGIA
         lifespan=lifespan,
         redoc_url=None,
         # Routes are tried in order, so the busiest come first.
-        routes=[route for subject in (commands, files, lifecycle, about) for route in subject.router.routes],
+        routes=[
+            route
+            for subject in (commands, files, lifecycle, terminal, about)
+            for route in subject.router.routes
+        ],
     )
     app.state.fleet, app.state.idle_seconds, app.state.metrics = fleet, idle_seconds, Metrics(fleet)
+    app.state.terminals = Places()
     handle_errors(app)
     schema = app.openapi()
     schema["components"]["securitySchemes"] = {"key": {"type": "apiKey", "in": "header", "name": "X-API-Key"}}

@@ -1,0 +1,1 @@
+"""Commands on a pseudo-terminal inside a sandbox."""
