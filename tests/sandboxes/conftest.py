@@ -12,6 +12,8 @@ from orchard_gym.sandboxes.kubernetes.sandbox import KubernetesSandbox
 from orchard_gym.sandboxes.local.launch import Storage
 from orchard_gym.sandboxes.local.sandbox import LocalSandbox
 from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE
+from orchard_gym.sandboxes.remote.connection import connect
+from orchard_gym.sandboxes.remote.plain import PlainSandbox
 from orchard_gym.sandboxes.runtimes import load_backend
 from tests.infra import images
 from tests.infra.served import KEY, Served
@@ -19,6 +21,11 @@ from tests.infra.served import KEY, Served
 
 def served(spec):
     return load_backend(os.environ["ORCHARD_TEST_URL"])(spec)
+
+
+def plain(spec):
+    """Our service, used as if it were an Orchard Env."""
+    return PlainSandbox(connect(os.environ["ORCHARD_TEST_URL"]), spec)
 
 
 BACKENDS = {
@@ -30,6 +37,7 @@ BACKENDS = {
     "kubernetes": (KubernetesSandbox, images.BASH),
     "service-local": (served, DEFAULT_IMAGE),
     "service-kubernetes": (served, images.BUSYBOX),
+    "plain-service-docker": (plain, images.BASH),
 }
 if own := os.environ.get("ORCHARD_TEST_RUNTIME"):
     BACKENDS = {own: (load_backend(own), DEFAULT_IMAGE)}
@@ -75,8 +83,8 @@ def prepare(request, monkeypatch):
         for word, fixture in (("docker", "engine"), ("kubernetes", "cluster")):
             if word in name:
                 request.getfixturevalue(fixture)
-        if name.startswith("service-"):
-            service = request.getfixturevalue("services")(name.removeprefix("service-"))
+        if "service-" in name:
+            service = request.getfixturevalue("services")(name.partition("service-")[2])
             monkeypatch.setenv("ORCHARD_TEST_URL", service.url)
             monkeypatch.setenv("ORCHARD_API_KEY", KEY)
             return service

@@ -11,6 +11,7 @@ import orchard_gym as og
 from orchard_gym.sandboxes import CommandResult, Limits
 from tests.helpers import pids_running, unique_sleep, wait_until
 from tests.infra.cluster import POD_PIDS_LIMIT
+from tests.sandboxes.conftest import BACKENDS, marked
 
 MiB = 2**20
 
@@ -185,14 +186,15 @@ def test_a_fork_beside_a_busy_background_job(sandbox, closing):
         assert closing(sandbox.fork()).read("kept") == b"kept\n"
 
 
-def test_nothing_of_the_host_is_visible(start, monkeypatch, tmp_path):
+def test_nothing_of_the_host_is_visible(start, backend, monkeypatch, tmp_path):
     monkeypatch.setenv("HOST_SECRET", "hunter2")
     (tmp_path / "private").write_text("x")
     sandbox = start()
     assert "hunter2" not in sandbox.run("env; cat /proc/[0-9]*/environ").output
     for path in (tmp_path / "private", __file__, og.__file__, os.environ["ORCHARD_CACHE"]):
         assert sandbox.run(f"test -e {path}").exit_code == 1
-    assert len(sandbox.run("echo /proc/[0-9]*").output.split()) <= 3
+    most = 20 if "plain" in backend else 3  # there the processes that cap the output are inside too
+    assert len(sandbox.run("echo /proc/[0-9]*").output.split()) <= most
     assert sandbox.run("hostname; date +%Z").output == "sandbox\nUTC\n"
 
 
@@ -212,6 +214,8 @@ def test_exhausted_memory_is_an_observation(start):
     assert sandbox.run("echo alive").output == "alive\n"
 
 
+# Orchard Env's API has no field for this limit.
+@pytest.mark.parametrize("backend", marked(name for name in BACKENDS if "plain" not in name), indirect=True)
 def test_the_process_limit_holds(start, backend):
     limit = POD_PIDS_LIMIT if "kubernetes" in backend else 20  # there it is the node's setting
     sandbox = start(limits=Limits(processes=limit))

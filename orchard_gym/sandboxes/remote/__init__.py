@@ -5,6 +5,7 @@ import urllib.parse
 from orchard_gym.core.errors import InputError
 from orchard_gym.sandboxes.protocol import Sandbox, SandboxSpec
 from orchard_gym.sandboxes.remote.connection import connect
+from orchard_gym.sandboxes.remote.plain import PlainSandbox
 from orchard_gym.sandboxes.remote.sandbox import RemoteSandbox
 from orchard_gym.sandboxes.requests import SERVICE_NAME
 
@@ -28,4 +29,4 @@ def start(url: str, spec: SandboxSpec) -> Sandbox:
     connection = connect(url)
     if connection.about.get("service") == SERVICE_NAME:
         return RemoteSandbox(connection, spec)
-    raise NotImplementedError
+    return PlainSandbox(connection, spec)
