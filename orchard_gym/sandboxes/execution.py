@@ -1,9 +1,10 @@
 """Commands as Orchard Env runs them: each from a fresh start, and with stderr apart. For any backend."""
 
 import contextlib
+import re
 import secrets
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from orchard_gym.sandboxes.protocol import OWN_PATH, CommandResult, Sandbox
@@ -12,6 +13,7 @@ from orchard_gym.sandboxes.streams import HeadAndTail
 
 TEMPORARY = "/tmp/.orchard-"
 OWN_TOOLS = f"{OWN_PATH}; export LC_ALL=C\n"  # starts our own scripts
+_SHELLS_OWN = re.compile("BASH|(E?UID|PPID|SHELLOPTS|IFS)$")
 
 # The command's background jobs keep the pipe open, so a last line ends the copying, and gives the status.
 _SPLIT = """{{ {{ ( eval {script} ) 2>&1 >&6 6>&-; echo "{end}$?"; }} | {{
@@ -36,22 +38,22 @@ def temporary_path() -> str:
     return TEMPORARY + secrets.token_hex(8)
 
 
-def script_for(
-    command: str | Sequence[str], *, cwd: str | None, env: Mapping[str, str], login_shell: bool
-) -> str:
+def script_for(text: str, *, cwd: str | None, env: Mapping[str, str], login_shell: bool) -> str:
     """What `bash -c` would do. A subshell does the same sooner, unless the command could tell."""
-    text = command if isinstance(command, str) else shlex.join(command)
     pairs = shlex.join(f"{name}={value}" for name, value in env.items())
     script = f"cd -- {shlex.quote(cwd)} || exit; " if cwd else ""
-    is_plain = all(name.isascii() and name.isidentifier() and not name.startswith("BASH") for name in env)
+    is_plain = all(name.isascii() and name.isidentifier() and not _SHELLS_OWN.match(name) for name in env)
     if is_plain and not login_shell and not any(word in text for word in ("$$", "${$", "PPID", "$0")):
         return script + (f"export {pairs}; " if env else "") + text
-    if login_shell:
-        # Debian's .bashrc, where conda puts itself, returns at once unless PS1 is set.
-        text = f"PS1=:; [ ! -f ~/.bashrc ] || . ~/.bashrc >/dev/null 2>&1; unset PS1\n{text}"
-    shell = '"$(command -v bash || command -v sh)"'
+    start, quoted = f"exec env -- {pairs}" if env else "exec", shlex.quote(text)
+    if not login_shell:
+        return f'{script}{start} "$(command -v bash || command -v sh)" -c {quoted}'
+    # A .bashrc, where conda puts itself, often returns at once unless the shell is interactive.
+    login = f"[ ! -f ~/.bashrc ] || . ~/.bashrc >/dev/null 2>&1; (eval {quoted})"
+    interactive = shlex.quote(f"exec 2>&9 9>&-; set +m +H; {login}")
     return (
-        script + f"exec {f'env -- {pairs} ' * bool(env)}{shell} {'-l ' * login_shell}-c {shlex.quote(text)}"
+        f'{script}command -v bash >/dev/null || {start} "$(command -v sh)" -lc {quoted}; '
+        f'{start} "$(command -v bash)" -l -i +m -c {interactive} 9>&2 2>/dev/null'
     )
 
 

@@ -44,7 +44,7 @@ PATIENCE = 30.0  # seconds the supervisor may take over what should be instant
 _START_PATIENCE = 300.0  # a start may copy a large workspace
 _MAX_STATE = MiB
 _EXPORTED_NAME = re.compile(rb"(?:^|\0)(?:declare -\w+|export) ([A-Za-z_]\w*)", re.MULTILINE)
-_FILE_ERRORS = {
+FILE_ERRORS = {
     201: (errno.EISDIR, "Is a directory"),
     202: (errno.ENOENT, "No such file or directory"),
     203: (errno.EINVAL, "Not a regular file"),
@@ -167,11 +167,12 @@ class ShellSandbox(ABC):
     ) -> CommandResult:
         """Run in the first directory with the first variables, and keep no change to either.
 
-        If `can_split_output`, `errors` may take the command's stderr.
+        What background jobs printed before is left out. If `can_split_output`, `errors` may take stderr.
         """
         pipes = self._check_usable()
         if errors is None or not isinstance(pipes, Pipes):
             return self._run(command, self._first_state, timeout, max_output, saves=False)[0]
+        pipes.read_errors()
         pipes.on_errors = errors.add
         try:
             result, _ = self._run(command, self._first_state, timeout, max_output, saves=False, stderr=5)
@@ -190,13 +191,21 @@ class ShellSandbox(ABC):
         reply = self._send(
             b"%s jobs >/dev/null; ( trap - INT QUIT; trap '{ __og_exit $?; } 2>/dev/null' EXIT; "
             b'{ %s; eval "$__og_state"; } 2>/dev/null; eval %s; '
-            b"{ __og_status=$?; set +eux; %s; exit $__og_status; } 2>/dev/null "
+            b"{ __og_status=$? __og_ended=1; set +eux; %s; exit $__og_status; } 2>/dev/null "
             b") </dev/null 2>&%d 3>&- 5>&- & __og_pid=$!"
-            % (self._state_update(state), setup, quoted, b"__og_save" if saves else b":", stderr)
+            % (
+                self._state_update(state) + (b"" if saves else b"__og_mark S;"),
+                setup,
+                quoted,
+                b"__og_save" if saves else b":",
+                stderr,
+            )
         )
         output = reply.output = HeadAndTail(max_output)
-        output.add(self._late_output)
-        self._late_output = b""
+        if saves:
+            reply.marks["S"] = 0
+            output.add(self._late_output)
+            self._late_output = b""
         timed_out = not self._wait_for_command(reply, timeout)
         if timed_out:
             self._line(b"__og_kill")
@@ -268,16 +277,18 @@ class ShellSandbox(ABC):
         return self._channel
 
     def _wait_for_command(self, reply: _Reply, timeout: float) -> bool:
-        start = time.monotonic()
-        next_poll = start + 0.02
+        start = polling_since = time.monotonic()
+        next_poll, is_exiting = start + 0.02, False
         while not {"D", "F"} <= reply.marks.keys():
             check_not_stopped()
             now = time.monotonic()
             if now >= start + timeout and "D" not in reply.marks:
                 return False
+            if "X" in reply.marks and not is_exiting:
+                polling_since, next_poll, is_exiting = now - 0.002, now, True
             if now >= next_poll:
                 self._line(b"__og_poll")
-                next_poll = now + min((now - start) / 2, 0.5)
+                next_poll = now + min((now - polling_since) / 2, 0.5)
             self._pump(reply, start + timeout + PATIENCE, wake_at=min(next_poll, start + timeout))
         return True
 
@@ -288,7 +299,7 @@ class ShellSandbox(ABC):
                 deadline = time.monotonic() + PATIENCE
             self._pump(reply, deadline)
         if status := reply.marks.get("F"):
-            raise OSError(*_FILE_ERRORS.get(status, (errno.EIO, "Input/output error")), path)
+            raise OSError(*FILE_ERRORS.get(status, (errno.EIO, "Input/output error")), path)
 
     def _pump(self, reply: _Reply, deadline: float, *, wake_at: float | None = None) -> None:
         channel = self._check_usable()
@@ -308,7 +319,7 @@ class ShellSandbox(ABC):
             if isinstance(piece, Mark):
                 if piece.request == self._request:
                     marks.setdefault(piece.letter, piece.status)
-            elif "D" in marks or reply.output is None:
+            elif "D" in marks or "S" not in marks or reply.output is None:
                 # From a background job: it belongs with the next command's output.
                 self._late_output = (self._late_output + piece)[-DEFAULT_MAX_OUTPUT:]
             else:

@@ -4,7 +4,7 @@
 # always reading: it hears of a timeout at once, and exits when the host goes away.
 #
 # Replies are marks: the secret $__og_key, the request's number, a letter and a status. Commands
-# print to descriptor 1, where D ends one. State and files go to descriptor 3, between B and E, and
+# print to descriptor 1, where D ends one and S may start it. State and files go to descriptor 3, between B and E, and
 # F ends a request. A backend may add descriptor 5, for a command's stderr where that is wanted apart.
 
 exec 3>&2 2>/dev/null
@@ -25,9 +25,12 @@ __og_save() {
     { __og_mark B; pwd; printf '\0'; export -p; __og_mark E; } >"/proc/$$/fd/3"
 }
 
+# bash runs this for a fatal signal too, with a stale status. So unless the command ran to its end,
+# X asks the host to poll.
 __og_exit() {
     set +eux
     [ -n "$__og_saved" ] || __og_save
+    [ -n "$__og_ended" ] || { __og_mark X >"/proc/$$/fd/3"; return; }
     __og_mark F "$1" >"/proc/$$/fd/3"
     __og_mark D "$1" >"/proc/$$/fd/1"
 }

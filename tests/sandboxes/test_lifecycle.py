@@ -115,3 +115,11 @@ def test_a_long_chain_of_container_forks(engine, monkeypatch):
     sandbox.close()
     label = {"label": f"{OWNER_LABEL}={storage.owner()}"}
     assert engine.containers(all=True, filters=label) == []
+
+
+@pytest.mark.parametrize("backend", marked(["local", "docker-bash", "docker-busybox"]), indirect=True)
+@pytest.mark.parametrize("before", ["true", "false"])
+def test_a_command_ended_by_a_signal_does_not_report_an_earlier_status(sandbox, before):
+    assert sandbox.run(f"cd /tmp; {before}; sh -c 'kill $PPID'; sleep 5").exit_code == 143
+    assert sandbox.run("cd /etc; exit 0").exit_code == 0
+    assert sandbox.run("pwd").output == "/etc\n"

@@ -20,7 +20,7 @@ def blame(phase, agent, sandbox, **more):
 
 @pytest.mark.parametrize(
     ("agent", "sandbox"),
-    [(ended(5), {}), (ended(5), ended(0)), ({}, ended(137, "OOMKilled")), ({}, ended(137))],
+    [(ended(5), {}), (ended(5), ended(6)), ({}, ended(137, "OOMKilled")), ({}, ended(137))],
 )
 def test_nobody_is_blamed_while_a_node_is_still_ending_the_pod(agent, sandbox):
     assert blame("Running", agent, sandbox) is None

@@ -92,13 +92,24 @@ def test_exec(box):
     assert box.ok("POST", "/run", {"command": "echo $PWD $A"})["output"] == "/usr 2\n"
     assert box.exec(["printf", "%s|", "a b", "$(touch x)", "'"]) == ("a b|$(touch x)|'|", "", 0)
     assert box.exec('echo "$A" $PWD', env={"A": "'$(x)\n"}, cwd="/tmp") == ("'$(x)\n /tmp\n", "", 0)
-    assert "odd.name=1\n" in box.exec("env", env={"odd.name": "1"})[0]
+    for name in ("odd.name", "UID"):
+        assert f"{name}=7\n" in box.exec("env", env={name: "7"})[0]
+    assert box.exec(["echo a; echo b"])[0] == "a\nb\n"
     assert box.exec("kill -9 $$")[2] == 137
     stdout, stderr, code = box.exec("touch ran", cwd="/absent")
     assert (stdout, "/absent" in stderr, code, box.exec("ls")[0]) == ("", True, 1, "")
-    box.exec("echo '[ -z \"$PS1\" ] && return; export FROM=bashrc' >~/.bashrc")
+    box.exec("echo 'case $- in *i*) ;; *) return;; esac; export FROM=bashrc' >~/.bashrc")
     assert box.exec("echo $FROM; echo Traceback >&2", login_shell=True) == ("bashrc\n", "Traceback\n", 0)
     assert box.exec("sleep 100 & echo not held up") == ("not held up\n", "", 0)
+
+
+def test_what_a_job_prints_after_its_end_is_not_the_next_ones(box):
+    word = unique_sleep()
+    assert box.exec(f"(sleep {word}; echo late; echo late >&2; sleep {word}0) &") == ("", "", 0)
+    wait_until(lambda: pids_running(word))
+    os.kill(pids_running(word)[0], 9)
+    wait_until(lambda: pids_running(f"{word}0"))
+    assert box.exec("echo next") == ("next\n", "", 0)
 
 
 def test_a_timeout_and_a_flood(box):

@@ -234,13 +234,13 @@ def test_all_output_comes_before_the_exit(box):
 def test_a_flood_waits_for_a_client_that_does_not_read(box):
     memory = psutil.Process(box.service.process.pid).memory_info
     before = memory().rss
-    client = box.open("echo pid $$; exec cat /dev/zero")
+    client = box.open(f"echo pid $$; while :; do echo {'x' * 10_000}; done")
     pid = client.until(r"pid (\d+)\n")[1]
 
     def written():
         return int(box.run(f"sleep 0.3; grep wchar /proc/{pid}/io")["stdout"].split()[1])
 
-    wait_until(lambda: written() == written())
+    wait_until(lambda: 100_000 < written() == written())
     assert memory().rss < before + 32 * 2**20
     client.socket.close()
     wait_until(lambda: not box.has(pid))

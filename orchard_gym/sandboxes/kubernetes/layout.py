@@ -7,3 +7,5 @@ SOCKET = f"{PRIVATE}/socket"
 
 # The agent's exit codes.
 EXPIRED, NOT_STARTED, STOPPED = 3, 4, 5
+# The supervisor's, once its agent is gone. Not 0: a pod that succeeds loses the reason for its eviction.
+AGENT_GONE = 6

@@ -157,7 +157,7 @@ def _sandbox(order: Order, settings: Settings) -> Object:
         "name": layout.SANDBOX,
         "image": order.spec.image,
         "imagePullPolicy": settings.pull_policy,
-        "command": ["sh", "-c", literal(_START), literal(ANY_SUPERVISOR[3])],
+        "command": ["sh", "-c", literal(_START), literal(f"{ANY_SUPERVISOR[3]}; exit {layout.AGENT_GONE}")],
         "env": [{"name": name, "value": literal(value)} for name, value in supervisor_environment().items()],
         "securityContext": {
             "runAsUser": 0,

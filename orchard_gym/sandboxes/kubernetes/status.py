@@ -121,8 +121,7 @@ def _exit(pod: Object) -> Exception | None:
         return None
     if any("Unknown" in end.get("reason", "") for end in (sandbox, agent)):
         return _lost("its node lost track of it")
-    # Without its agent, the supervisor's input ends and it exits with 0.
-    if agent.get("exitCode") and not sandbox.get("exitCode"):
+    if agent.get("exitCode") and sandbox.get("exitCode") in (None, layout.AGENT_GONE):
         said = agent.get("message", "").strip()[-1000:] or agent.get("reason")
         return _lost(f"its pod's agent ended with code {agent['exitCode']} ({said})")
     if not is_over:

@@ -36,7 +36,7 @@ from orchard_gym.sandboxes.remote.connection import Connection
 from orchard_gym.sandboxes.remote.plain_pod import PlainPod
 from orchard_gym.sandboxes.remote.sandbox import sendable
 from orchard_gym.sandboxes.requests import MAX_COMMAND, MAX_PATH, MAX_SECONDS, Refused
-from orchard_gym.sandboxes.shell import _FILE_ERRORS
+from orchard_gym.sandboxes.shell import FILE_ERRORS
 
 # All else travels in variables, so that `pkill -f` and `ps` do not find a command in its wrapper.
 _COMMAND = """exec bash --norc -c 'eval "$__og_script"'"""
@@ -238,7 +238,7 @@ class PlainSandbox:
             raise OSError(errno.ENAMETOOLONG, "File name too long")
         answer = self._ask(action, path=target, **arguments)
         if status := answer.number("status") if answer else 1:
-            raise OSError(*_FILE_ERRORS.get(status, (errno.EIO, "Input/output error")))
+            raise OSError(*FILE_ERRORS.get(status, (errno.EIO, "Input/output error")))
         return answer
 
     def _ask(self, action: str, seconds: float = 0, /, **arguments: str) -> _Answer:

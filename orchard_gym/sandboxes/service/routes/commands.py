@@ -72,7 +72,10 @@ async def run(http: HttpRequest, sandbox_id: str, body: schemas.RunRequest) -> A
 @router.post(SANDBOX + "/exec", response_model=schemas.Job, openapi_extra=POLLABLE)
 async def execute(http: HttpRequest, sandbox_id: str, body: schemas.ExecRequest) -> Any:
     """Run a command from a fresh start. Without `wait`, this answers at once with a job to ask about."""
-    label = body.command if isinstance(body.command, str) else shlex.join(body.command)
+    words = [body.command] if isinstance(body.command, str) else body.command
+    label = (
+        words[0] if len(words) == 1 else shlex.join(words)
+    )  # in Orchard Env, a list of one is a script too
     script = script_for(label, cwd=body.cwd, env=body.env, login_shell=body.login_shell)
     if len(script) > 2 * MAX_COMMAND:
         raise Refused(f"`command` and `env` are longer than {MAX_COMMAND} characters.", status=413)

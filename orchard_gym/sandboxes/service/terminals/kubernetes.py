@@ -32,7 +32,7 @@ class _Exec:
 
     async def read(self) -> bytes:
         output = b""
-        while not output and self._protocol.state is State.OPEN and (data := await self._stream.read()):
+        while not output and not self._is_over() and (data := await self._stream.read()):
             self._protocol.receive_data(data)
             for frame in self._protocol.events_received():
                 if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
@@ -43,6 +43,10 @@ class _Exec:
                     elif message[:1] == _VERDICT:
                         self.verdict += message[1:]
         return output
+
+    def _is_over(self) -> bool:
+        # With input unread, the cluster gives its verdict but may never close the connection.
+        return bool(self.verdict and not self._channel) or self._protocol.state is not State.OPEN
 
     async def write(self, data: bytes, channel: bytes = _STDIN) -> None:
         if self._protocol.state is State.OPEN:
