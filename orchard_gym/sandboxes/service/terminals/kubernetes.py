@@ -1,7 +1,9 @@
 """A terminal in a pod: the cluster's own `exec`, into the sandbox's container."""
 
+import asyncio
 import contextlib
 import json
+from typing import NoReturn
 
 import websocket
 from websockets.frames import DATA_OPCODES, Frame
@@ -13,8 +15,10 @@ from orchard_gym.sandboxes.kubernetes.cluster import Cluster
 from orchard_gym.sandboxes.kubernetes.manifest import Object, order_of
 from orchard_gym.sandboxes.service.terminals import scripts
 from orchard_gym.sandboxes.service.terminals.streams import RawStream
+from orchard_gym.sandboxes.service.terminals.tasks import first_of
 
 _STDIN, _STDOUT, _VERDICT, _RESIZE = b"\0", b"\1", b"\3", b"\4"
+_SILENCE_SECONDS = 4.0
 _CLUSTER_VARIABLES = (
     "PORT PORT_443_TCP PORT_443_TCP_ADDR PORT_443_TCP_PORT PORT_443_TCP_PROTO "
     "SERVICE_HOST SERVICE_PORT SERVICE_PORT_HTTPS"
@@ -32,7 +36,7 @@ class _Exec:
 
     async def read(self) -> bytes:
         output = b""
-        while not output and not self._is_over() and (data := await self._stream.read()):
+        while not output and self._protocol.state is State.OPEN and (data := await self._stream.read()):
             self._protocol.receive_data(data)
             for frame in self._protocol.events_received():
                 if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
@@ -43,10 +47,6 @@ class _Exec:
                     elif message[:1] == _VERDICT:
                         self.verdict += message[1:]
         return output
-
-    def _is_over(self) -> bool:
-        # With input unread, the cluster gives its verdict but may never close the connection.
-        return bool(self.verdict and not self._channel) or self._protocol.state is not State.OPEN
 
     async def write(self, data: bytes, channel: bytes = _STDIN) -> None:
         if self._protocol.state is State.OPEN:
@@ -73,7 +73,7 @@ class PodDevice:
             raise Fault(f"The pod cannot be reached: {describe(error)}", code="sandbox_unavailable") from None
 
     async def read(self) -> bytes:
-        data = await self._screen.read()
+        data = await first_of(self._screen.read(), self._notice_silent_end())
         if not data and self._screen.verdict and await self.status() is None:
             raise Fault(f"The cluster ended the terminal: {self._screen.verdict.decode(errors='replace')}")
         return data
@@ -93,3 +93,13 @@ class PodDevice:
                 {cause["reason"]: cause["message"] for cause in verdict["details"]["causes"]}["ExitCode"]
             )
         return None
+
+    async def _notice_silent_end(self) -> NoReturn:
+        """containerd may never report the end of a command that left much input unread."""
+        said = b""
+        while not scripts.GONE.search(said):
+            await asyncio.sleep(_SILENCE_SECONDS)
+            await self.keeper.write(b"?\n")
+            said = await self.keeper.read()
+        await asyncio.sleep(_SILENCE_SECONDS)
+        raise Fault("The command has ended, but the cluster gives no exit code. Unread input can cause that.")

@@ -21,7 +21,7 @@ PID = re.compile(rb"<pid (\d+)>")
 READ = re.compile(rb"<read>")
 STARTED = re.compile(rb"<started>")
 
-# Reads the command's pid, which is also its group and session, then signals' names, up to an empty line.
+# Reads the command's pid (also its group and session), then signals' names or `?`, up to an empty line.
 # Its stderr stays open, or containerd would close its stdin.
 KEEPER = """exec 3>&2 2>/dev/null; trap '' HUP PIPE
 signal_session() {
@@ -36,11 +36,17 @@ signal_session() {
 }
 read -r leader && [ -n "$leader" ] || exit
 echo '<keeping>'
-while read -r name && [ -n "$name" ]; do kill -s "$name" -- "-$leader" || kill "-$name" "-$leader"; done
+while read -r name && [ -n "$name" ]; do
+    if [ "$name" != '?' ]; then kill -s "$name" -- "-$leader" || kill "-$name" "-$leader"
+    elif [ -e "/proc/$leader" ]; then echo '<running>'
+    else echo '<gone>'
+    fi
+done
 trap 'rounds=0; while signal_session KILL && [ $((rounds += 1)) -lt 50 ]; do :; done; echo "<ended>"' EXIT
 signal_session HUP && for _ in 1 2 3 4 5 6 7 8 9 10; do signal_session CONT && sleep 0.1 || break; done
 """
 KEEPING = re.compile(rb"<keeping>")
+GONE = re.compile(rb"<gone>")
 ENDED = re.compile(rb"<ended>")
 
 _LINE = 1000  # a terminal cuts lines of more than 4095 bytes
