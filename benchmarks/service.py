@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,9 +18,37 @@ from orchard_gym.sandboxes.runtimes import load_backend
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.infra.served import KEY, Served
 
-SANDBOXES, CLIENTS = 1000, 32
-COMMANDS = ("echo {n} >number", "cat number", "ls", "wc -l <number")
+SANDBOXES, CLIENTS = 1000, 8
 GiB = 2**30
+
+
+def use_plainly(number, sandbox):
+    commands = (f"echo {number} >number", "cat number", "ls", "wc -l <number")
+    outputs = [sandbox.output(command) for command in commands]
+    assert outputs == ["", f"{number}\n", "number\n", "1\n"], outputs
+
+
+def use_as_orchard_does(number, sandbox):
+    """Its test has two pipelines, and runs the second in a login shell."""
+    release = "cat /etc/os-release | head -1"
+    assert sandbox.output(f"echo {number}") == f"{number}\n" and "usr" in sandbox.output("ls /")
+    assert sandbox.output(release) == sandbox.output(release, login_shell=True) != ""
+
+
+class BareSandbox:
+    """The floor: bubblewrap and a shell, with no limits, timeouts or fork."""
+
+    def __init__(self):
+        jail = (
+            "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --chdir /tmp bash"
+        )
+        self.shell = subprocess.Popen(jail.split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.close = self.shell.communicate
+        self.output(":")
+
+    def output(self, command):
+        print(f"({command}); echo .", file=self.shell.stdin, flush=True)
+        return "".join(iter(self.shell.stdout.readline, ".\n"))
 
 
 class OrchardSandbox:
@@ -31,8 +60,8 @@ class OrchardSandbox:
         self.path = f"/sandboxes/{created['sandbox_id']}"
         assert created["status"] == "ready" or connection.json("GET", f"{self.path}/wait")["ready"]
 
-    def output(self, command):
-        job = self.connection.json("POST", f"{self.path}/exec", {"command": command, "wait": True})
+    def output(self, command, **fields):
+        job = self.connection.json("POST", f"{self.path}/exec", {"command": command, "wait": True, **fields})
         assert job["status"] == "succeeded", job
         return job["stdout"]
 
@@ -51,13 +80,8 @@ class OurSandbox:
         return result.output
 
 
-def crowd(start, measure=lambda: None):
+def crowd(start, use, measure=lambda: None):
     """Seconds to start all, use all and close all, and what `measure` gave while all were alive."""
-
-    def use(number, sandbox):
-        outputs = [sandbox.output(command.format(n=number)) for command in COMMANDS]
-        assert outputs == ["", f"{number}\n", "number\n", "1\n"], outputs
-
     with ThreadPoolExecutor(CLIENTS) as pool:
         began = time.perf_counter()
         sandboxes = list(pool.map(lambda _: start(), range(SANDBOXES)))
@@ -78,11 +102,14 @@ def scale(results, service):
         processes = sum(each.memory_full_info().pss for each in (root, *root.children(recursive=True)))
         return processes / GiB, (free - psutil.virtual_memory().available) / GiB
 
-    served, (processes, machine) = crowd(lambda: OrchardSandbox(connect(service.url)), memory)
-    direct, _ = crowd(lambda: OurSandbox("local"))
-    what = f"{SANDBOXES:,} sandboxes, {len(COMMANDS)} commands each"
-    results.under(what, served, 26, "s")
+    served, (processes, machine) = crowd(lambda: OrchardSandbox(connect(service.url)), use_plainly, memory)
+    orchards, _ = crowd(lambda: OrchardSandbox(connect(service.url)), use_as_orchard_does)
+    direct, _ = crowd(lambda: OurSandbox("local"), use_plainly)
+    bare, _ = crowd(BareSandbox, use_plainly)
+    results.under(f"{SANDBOXES:,} sandboxes, Orchard's 4 commands each", orchards, 26, "s")
+    results.under(what := f"{SANDBOXES:,} sandboxes, 4 plain commands each", served, 26, "s")
     results.plain(what, served, ("no service", direct))
+    results.plain(what, served, ("bare bubblewrap", bare))
     results.under("memory of their processes", processes, 3, "GiB")
     results.under("memory that the machine lost", machine, 3, "GiB")
 

@@ -47,13 +47,13 @@ def script_for(text: str, *, cwd: str | None, env: Mapping[str, str], login_shel
         return script + (f"export {pairs}; " if env else "") + text
     start, quoted = f"exec env -- {pairs}" if env else "exec", shlex.quote(text)
     if not login_shell:
-        return f'{script}{start} "$(command -v bash || command -v sh)" -c {quoted}'
+        return f'{script}{start} "${{BASH:-/bin/sh}}" -c {quoted}'
     # A .bashrc, where conda puts itself, often returns at once unless the shell is interactive.
     login = f"[ ! -f ~/.bashrc ] || . ~/.bashrc >/dev/null 2>&1; (eval {quoted})"
     interactive = shlex.quote(f"exec 2>&9 9>&-; set +m +H; {login}")
     return (
-        f'{script}command -v bash >/dev/null || {start} "$(command -v sh)" -lc {quoted}; '
-        f'{start} "$(command -v bash)" -l -i +m -c {interactive} 9>&2 2>/dev/null'
+        f'{script}[ -n "${{BASH-}}" ] || {start} /bin/sh -lc {quoted}; '
+        f'{start} "$BASH" -l -i +m -c {interactive} 9>&2 2>/dev/null'
     )
 
 

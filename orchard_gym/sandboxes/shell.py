@@ -30,7 +30,8 @@ from orchard_gym.sandboxes.streams import HeadAndTail, Mark, MarkedStream
 
 _LOOP = (
     'eval "$__og_functions"; unset __og_functions; read -r __og_key; '
-    'while IFS= read -r __og_in; do case $__og_in in ": $__og_key;"*) eval "$__og_in";; esac; done'
+    'while IFS= read -r __og_in; do case $__og_in in ": $__og_key;"*) '
+    '__og_then=; eval "$__og_in"; eval "$__og_then";; esac; done'
 )
 BASH_SUPERVISOR = ["bash", "--norc", "-c", _LOOP]
 ANY_SUPERVISOR = [
@@ -104,7 +105,6 @@ class ShellSandbox(ABC):
         self._state = b""  # the directory, a NUL, and `export -p`
         self._first_state = b""
         self._sent_state = b""
-        self._command_setup = b""
         self._failure: Exception | None = None
         self._held = contextlib.ExitStack()  # what the backend must free, also if `close` is never called
         self._release = release_with(self, self._held)
@@ -119,7 +119,6 @@ class ShellSandbox(ABC):
     def _attach(self, channel: Channel, *, setup: str, command_setup: str, state: bytes = b"") -> None:
         """Greet the supervisor. `setup` runs in it once, and `command_setup` before each command."""
         self._channel = channel
-        self._command_setup = f"echo 1000 >/proc/self/oom_score_adj; {command_setup}".encode()
         workdir = _quote(self.spec.workdir)
         exports = b"".join(b"export %s; " % _quote("=".join(pair)) for pair in self.spec.variables.items())
         self._outgoing += self._key + b"\n"
@@ -149,7 +148,7 @@ class ShellSandbox(ABC):
         self._state = state or self._first_state
         # Commands get their variables from the state alone, or `unset` would not last.
         names = b" ".join(_EXPORTED_NAME.findall(reply.frame))
-        self._send(b"command unset %s; PATH=$__og_search" % names)
+        self._send(b"command unset %s; PATH=$__og_search; __og_prepare %s" % (names, _quote(command_setup)))
 
     def run(
         self, command: str, *, timeout: float = DEFAULT_TIMEOUT, max_output: int = DEFAULT_MAX_OUTPUT
@@ -185,21 +184,10 @@ class ShellSandbox(ABC):
         self, command: str, state: bytes, timeout: float, max_output: int, saves: bool = True, stderr: int = 1
     ) -> tuple[CommandResult, bytes]:
         """The result, and the state that the command left if it could say."""
-        quoted = _quote(command)
-        setup = self._command_setup if saves else self._command_setup + b"; __og_saved=1"
-        # No function wraps the command, so `declare` and error messages are as in a plain shell.
+        start = b"__og_saved=" if saves else b"__og_mark S; __og_saved=1"
         reply = self._send(
-            b"%s jobs >/dev/null; ( trap - INT QUIT; trap '{ __og_exit $?; } 2>/dev/null' EXIT; "
-            b'{ %s; eval "$__og_state"; } 2>/dev/null; eval %s; '
-            b"{ __og_status=$? __og_ended=1; set +eux; %s; exit $__og_status; } 2>/dev/null "
-            b") </dev/null 2>&%d 3>&- 5>&- & __og_pid=$!"
-            % (
-                self._state_update(state) + (b"" if saves else b"__og_mark S;"),
-                setup,
-                quoted,
-                b"__og_save" if saves else b":",
-                stderr,
-            )
+            b"%s __og_command=%s __og_stderr=%d __og_then=$__og_start; %s"
+            % (self._state_update(state), _quote(command), stderr, start)
         )
         output = reply.output = HeadAndTail(max_output)
         if saves:

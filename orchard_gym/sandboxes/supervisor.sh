@@ -35,6 +35,16 @@ __og_exit() {
     __og_mark D "$1" >"/proc/$$/fd/1"
 }
 
+# Makes the code that starts $__og_command, with $1 before it. It stays here, since a request is read
+# byte by byte. No function wraps the command, so `declare` and error messages are as in a plain shell.
+__og_prepare() {
+    __og_start="jobs >/dev/null; ( trap - INT QUIT; trap '{ __og_exit \$?; } 2>/dev/null' EXIT;"
+    __og_start="$__og_start { echo 1000 >/proc/self/oom_score_adj; $1; "'eval "$__og_state"; } 2>/dev/null;'
+    __og_start=$__og_start' eval "$__og_command"; { __og_status=$? __og_ended=1; set +eux;'
+    __og_start=$__og_start' [ -n "$__og_saved" ] || __og_save; exit $__og_status; } 2>/dev/null'
+    __og_start=$__og_start' ) </dev/null 2>&$__og_stderr 3>&- 5>&- & __og_pid=$!'
+}
+
 # Sets the state, parent and start time of process $1.
 __og_stat() {
     __og_line=

@@ -136,6 +136,7 @@ def _build_skeleton(spec: SandboxSpec) -> Skeleton:
             link.symlink_to(python.executable)
     for name, text in _ETC.items():
         inside(f"/etc/{name}").write_text(text)
+    inside("/etc/os-release").symlink_to("../usr/lib/os-release")
     for name in _NETWORK_ETC if spec.network else ():
         if os.path.exists(f"/etc/{name}"):
             shutil.copyfile(f"/etc/{name}", inside(f"/etc/{name}"))

@@ -1,5 +1,6 @@
 """`runtime="http://…"`: sandboxes from `orchard-gym serve`, or from an Orchard Env."""
 
+import re
 import urllib.parse
 
 from orchard_gym.core.errors import InputError
@@ -20,7 +21,7 @@ def check_url(url: str) -> str:
         )
     except ValueError:
         is_sound = False
-    if not is_sound or url.split() != [url]:
+    if not is_sound or not re.fullmatch("[!-~]+", url):
         raise InputError(f"A service's URL looks like http://host:8000, not {url!r}.")
     return url.rstrip("/")
 

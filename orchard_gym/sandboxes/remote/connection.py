@@ -9,14 +9,12 @@ import random
 import re
 import secrets
 import time
-import urllib.parse
 from pathlib import Path
 from typing import Any
 
-import urllib3
-
-from orchard_gym.core.errors import Fault, InputError
+from orchard_gym.core.errors import Fault, InputError, describe
 from orchard_gym.core.stopping import check_not_stopped
+from orchard_gym.sandboxes.remote import wire
 from orchard_gym.sandboxes.requests import Refused, decode_error
 
 _FIRST_PATIENCE = 3.0  # a wrong URL should not take a minute to show
@@ -54,9 +52,8 @@ class Connection:
 
     def __init__(self, url: str, key: str, patience: float) -> None:
         self.url, self.patience = url, patience
-        self._prefix = urllib.parse.urlsplit(url).path
         self._headers = {"X-API-Key": key} if key else {}
-        self._pool = urllib3.connection_from_url(url, maxsize=256)
+        self._wire = wire.Wire(url)
         self.about = self.json(
             "GET", "/", patience=min(patience, _FIRST_PATIENCE), code="sandbox_unavailable"
         )
@@ -94,15 +91,17 @@ class Connection:
         headers = self._headers | {"Idempotency-Key": secrets.token_hex(16), "Prefer": f"wait={wait}"}
         if body is not None:
             headers["Content-Type"] = content_type
-        timeout = urllib3.Timeout(connect=min(self.patience, _SLACK), read=wait + min(self.patience, _SLACK))
+        slack = min(self.patience, _SLACK)
         start = heard_at = time.monotonic()
         failures = 0
         while True:
             pause = 0.0
             try:
-                response = self._send(method, path, body, headers, timeout)
-            except urllib3.exceptions.HTTPError as error:
-                cause = error.__cause__ or error
+                response = self._wire.send(
+                    method, path, body, headers, connect_timeout=slack, timeout=wait + slack
+                )
+            except wire.ERRORS as error:
+                cause = describe(error)
                 trouble: Exception = Fault(f"The service at {self.url} does not answer: {cause}", code=code)
             else:
                 if response.status == 200:
@@ -114,7 +113,7 @@ class Connection:
                 trouble = self._error(response, code)
                 if response.status not in _PASSING:
                     raise trouble
-                retry_after = response.headers.get("Retry-After", "")
+                retry_after = response.retry_after
                 pause = min(int(retry_after), 30) if retry_after.isdecimal() else 0
             # The first retry is always made, and at once: a kept connection may just have been closed.
             if failures and time.monotonic() >= heard_at + patience:
@@ -123,22 +122,7 @@ class Connection:
             _sleep(min(pause, heard_at + patience - time.monotonic()))
             failures = min(failures + 1, 10)
 
-    def _send(
-        self,
-        method: str,
-        path: str,
-        body: bytes | Path | None,
-        headers: dict[str, str],
-        timeout: urllib3.Timeout,
-    ) -> urllib3.BaseHTTPResponse:
-        options: dict[str, Any] = {"retries": False, "redirect": False, "timeout": timeout}
-        if not isinstance(body, Path):
-            return self._pool.urlopen(method, self._prefix + path, body, headers, **options)
-        with body.open("rb") as file:
-            headers = headers | {"Content-Length": str(body.stat().st_size)}
-            return self._pool.urlopen(method, self._prefix + path, file, headers, **options)
-
-    def _error(self, response: urllib3.BaseHTTPResponse, code: str) -> Exception:
+    def _error(self, response: wire.Response, code: str) -> Exception:
         if response.status in (401, 403):
             what = (
                 "refuses the key in ORCHARD_API_KEY" if self._headers else "wants a key. Set ORCHARD_API_KEY"

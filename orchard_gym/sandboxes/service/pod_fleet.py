@@ -99,7 +99,7 @@ class PodFleet:
 
     async def touch(self, owner: str, sandbox_id: str) -> None:
         if _name(owner, sandbox_id) in self._links or (await self.describe(owner, sandbox_id)).is_ready:
-            await self.submit(owner, sandbox_id, Request("touch"))
+            (await self.submit(owner, sandbox_id, Request("touch"))).checked()
 
     async def delete(self, owner: str, sandbox_id: str) -> None:
         pod = await self.pod(owner, sandbox_id)

@@ -16,8 +16,10 @@ from orchard_gym.sandboxes.protocol import SandboxSpec
 from orchard_gym.sandboxes.service.app import make_app
 from orchard_gym.sandboxes.service.fleet import Fleet
 from orchard_gym.sandboxes.service.held_fleet import HeldFleet
+from orchard_gym.sandboxes.service.terminals.opening import MAX_TERMINALS
 
-_DESCRIPTORS_EACH = 6  # a local sandbox's four, its client's connection, and a terminal
+_DESCRIPTORS_EACH = 5  # a local sandbox's four, and its client's connection
+_DESCRIPTORS_BESIDE = 256 + 3 * MAX_TERMINALS
 
 
 def serve(
@@ -63,11 +65,13 @@ def _keys() -> list[str]:
 def _room_for(wanted: int) -> int:
     """How many sandboxes the limit on open files allows, once it is raised."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = wanted * _DESCRIPTORS_EACH + 256
+    needed = wanted * _DESCRIPTORS_EACH + _DESCRIPTORS_BESIDE
     if 0 <= soft < needed:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, hard) if hard >= 0 else needed, hard))
-        return max((resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 256) // _DESCRIPTORS_EACH, 1)
+        return max(
+            (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _DESCRIPTORS_BESIDE) // _DESCRIPTORS_EACH, 1
+        )
     return wanted
 
 

@@ -29,10 +29,11 @@ from orchard_gym.sandboxes.service.routes.common import (
     within_preference,
 )
 from orchard_gym.sandboxes.service.routes.files import write_file
+from orchard_gym.sandboxes.service.routes.quick import QuickRoute
 
 _TIMED_OUT = "Command timed out"
 
-router = APIRouter(tags=["commands"])
+router = APIRouter(tags=["commands"], route_class=QuickRoute)
 
 
 def _job(sandbox_id: str, own_id: str, record: Record) -> dict[str, Any]:
@@ -41,6 +42,10 @@ def _job(sandbox_id: str, own_id: str, record: Record) -> dict[str, Any]:
         "sandbox_id": sandbox_id,
         "command": record.label,
         "status": "running" if record.started_at else "queued",
+        "stdout": "",
+        "stderr": "",
+        "exit_code": None,
+        "error": None,
         "created_at": record.created_at,
         "started_at": record.started_at,
         "completed_at": record.completed_at,

@@ -12,17 +12,13 @@ from websockets.protocol import Protocol, Side, State
 from orchard_gym.core.errors import Fault, describe
 from orchard_gym.sandboxes.kubernetes import layout
 from orchard_gym.sandboxes.kubernetes.cluster import Cluster
-from orchard_gym.sandboxes.kubernetes.manifest import Object, order_of
+from orchard_gym.sandboxes.kubernetes.manifest import CLUSTER_VARIABLES, Object, order_of
 from orchard_gym.sandboxes.service.terminals import scripts
 from orchard_gym.sandboxes.service.terminals.streams import RawStream
 from orchard_gym.sandboxes.service.terminals.tasks import first_of
 
 _STDIN, _STDOUT, _VERDICT, _RESIZE = b"\0", b"\1", b"\3", b"\4"
 _SILENCE_SECONDS = 4.0
-_CLUSTER_VARIABLES = (
-    "PORT PORT_443_TCP PORT_443_TCP_ADDR PORT_443_TCP_PORT PORT_443_TCP_PROTO "
-    "SERVICE_HOST SERVICE_PORT SERVICE_PORT_HTTPS"
-)
 
 
 class _Exec:
@@ -57,7 +53,7 @@ class _Exec:
 class PodDevice:
     def __init__(self, cluster: Cluster, pod: Object, held: contextlib.ExitStack) -> None:
         """Blocks."""
-        unset = " ".join(f"KUBERNETES_{name}" for name in _CLUSTER_VARIABLES.split())
+        unset = " ".join(CLUSTER_VARIABLES)
         self.setup = f"unset {unset}; {scripts.container_setup(order_of(pod).spec)}"
 
         def start(script: str, *, tty: bool) -> _Exec:
