@@ -46,6 +46,26 @@ class Step(Seen):
     role: str | None = None  # in a team: whose action it is
 
 
+class Node(_Record):
+    """A message that a harness sent or got, in OpenAI's chat form. With its ancestors it is a conversation."""
+
+    parent: int | None = None
+    message: dict[str, Any]
+    tools: list[dict[str, Any]] | None = None  # a root's
+
+
+class ModelRequest(_Record):
+    """A request that the model answered. `node` is the reply, and `step` how many steps had run before."""
+
+    node: int
+    api: str
+    step: int
+    seconds: float
+    model: dict[str, Any]  # as a step's
+    extends: int | None = None  # the earlier request whose tokens `model["added_token_ids"]` follow
+    is_delivered: bool = True
+
+
 class Trace(_Record):
     version: int = VERSION
     env: dict[str, Any]
@@ -61,6 +81,9 @@ class Trace(_Record):
     roles: dict[str, dict[str, Any]] | None = None  # a team's, each with its `system_prompt` and `tools`
     start: Seen | None = None  # none if `reset` had a fault
     steps: list[Step] = []
+    harness: dict[str, Any] | None = None  # these three are an outside harness's
+    nodes: list[Node] | None = None
+    requests: list[ModelRequest] | None = None
     reward: float = 0.0
     is_success: bool | None = None  # none after a fault
     progress: float | None = None
