@@ -70,22 +70,25 @@ class Recording:
         self._attempts.clear()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = scope["method"], scope["path"].removeprefix("/v1")
         try:
-            if route not in self._apis and route not in _UNRECORDED:
-                served = ", ".join(f"/v1{path}" for _, path in self._apis)
-                raise _Refused(404, f"The proxy does not serve this. It takes POST at {served}.")
-            if (data := await _read_body(receive)) is None:
-                return None
-            if route in _UNRECORDED:
-                self._check_open()
-                body = json.dumps(self._parse(data)).encode() if route[0] == "POST" else None
-                answer = self._watch(Exchange(self._upstream, _call(scope, route[1], body)))
-                return await answer.send_to(receive, send)
-            attempt = await self._attempt_for(scope, self._apis[route], data)
+            await self._serve(scope, receive, send)
         except _Refused as refused:
-            return await refused.answer.send_to(receive, send)
-        await attempt.answer.send_to(receive, send, functools.partial(self._deliver, attempt))
+            await refused.answer.send_to(receive, send)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        method, path = route = scope["method"], scope["path"].removeprefix("/v1")
+        if route not in self._apis and route not in _UNRECORDED:
+            served = ", ".join(f"/v1{api.path}" for api in self._apis.values())
+            raise _Refused(404, f"The proxy does not serve this. It takes POST at {served}.")
+        if (data := await _read_body(receive)) is None:
+            return
+        self._check_open()
+        if route in _UNRECORDED:
+            body = json.dumps(self._parse(data)).encode() if method == "POST" else None
+            await self._watch(Exchange(self._upstream, _call(scope, path, body))).send_to(receive, send)
+        else:
+            attempt = await self._attempt_for(scope, self._apis[route], data)
+            await attempt.answer.send_to(receive, send, functools.partial(self._deliver, attempt))
 
     def _check_open(self) -> None:
         if self._is_closed:
@@ -110,7 +113,6 @@ class Recording:
         key = headers.get("idempotency-key") or None
         is_retry = headers.get("x-stainless-retry-count", "").lstrip("0").isdigit()
         attempts = self._attempts.setdefault((api.path, hashlib.sha256(data).digest()), [])
-        self._check_open()
         if (attempt := find_earlier(attempts, key, is_retry=is_retry)) is None:
             # Those under way may yet fail, and leave room.
             while self._unsettled and self._answered + self._unsettled >= self._max_requests:

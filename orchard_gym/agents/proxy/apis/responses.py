@@ -48,7 +48,10 @@ class Responses(Api):
         items = [{"role": "user", "content": given}] if isinstance(given, str) else given
         items = [self._items[item["id"]] if _is_reference(item) else item for item in items]
         for is_the_models, group in itertools.groupby(items, _is_the_models):
-            messages += [_assistant(group)] if is_the_models else map(_other, group)
+            if is_the_models:
+                messages.append(_assistant(group))
+            else:
+                messages += map(_other, group)
         return [_tool(tool) for tool in request.get("tools") or ()], messages
 
     def reply(self, body: Json) -> Reply:
