@@ -23,7 +23,10 @@ class Branch:
 
 
 def branches_of(trace: Trace) -> list[Branch]:
-    """Each reply that reached the harness is in the `replies` of exactly one."""
+    """Each reply that reached the harness is in the `replies` of exactly one.
+
+    The same reply to the same history counts once, however often it was sampled.
+    """
     nodes, sampled = trace.nodes or [], dict[int, ModelRequest]()
     for request in trace.requests or ():
         if request.is_delivered:
@@ -45,6 +48,8 @@ def prompt_token_ids(trace: Trace, request: ModelRequest) -> list[int] | None:
         if not 0 <= request.extends < before:
             raise InputError(f"In the trace of {trace.task_id}, a request extends no earlier one.")
         before, earlier = request.extends, requests[request.extends]
+        if "added_token_ids" not in request.model or "token_ids" not in earlier.model:
+            raise InputError(f"In the trace of {trace.task_id}, a request extends one without its tokens.")
         pieces += [request.model["added_token_ids"], earlier.model["token_ids"]]
         request = earlier
     if (first := request.model.get("prompt_token_ids")) is None:

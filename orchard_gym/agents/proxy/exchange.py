@@ -80,7 +80,7 @@ class Exchange:
         if task.cancelled() and self.answer.is_whole:  # the harness did not wait for the usage
             self._settle_stream()
         if not self.answer.is_ended:
-            self.answer.fail(400, "The episode has ended." if task.cancelled() else "The proxy failed.")
+            self.answer.fail(400, "The episode has ended.")
         self._stream = self._on_outcome = None
 
     def _settle(self, outcome: Outcome) -> None:
@@ -99,11 +99,11 @@ class Exchange:
         except InputError as error:
             self._settle(Outcome(None, str(error).encode(), is_misconfigured=True))
             self.answer.fail(400, str(error))
-        except (aiohttp.ClientError, OSError, ValueError, _TooLarge) as error:
+        except Exception as error:  # whatever it is, the harness must get an answer and not the blame
             self._break(504 if isinstance(error, TimeoutError) else 502, _cause(error))
 
     def _break(self, status: int, cause: str) -> None:
-        if self._on_outcome is None:  # the last event has come
+        if self._on_outcome is None and self.answer.status is not None:  # the last event has come
             self.answer.end()
             return
         what = "cannot be reached" if self.answer.status is None else "broke off its stream"

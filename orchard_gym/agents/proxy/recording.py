@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable
 
+import pydantic_core
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
@@ -84,7 +85,7 @@ class Recording:
             return
         self._check_open()
         if route in _UNRECORDED:
-            body = json.dumps(self._parse(data)).encode() if method == "POST" else None
+            body = _encode(self._parse(data)) if method == "POST" else None
             await self._watch(Exchange(self._upstream, _call(scope, path, body))).send_to(receive, send)
         else:
             attempt = await self._attempt_for(scope, self._apis[route], data)
@@ -132,7 +133,7 @@ class Recording:
             raise _Refused(400, refusal)
         hides_usage = api.ask_for_usage(request)
         if hides_usage or self._upstream.model or self._upstream.request:
-            data = json.dumps(request).encode()
+            data = _encode(request)
         attempt = Attempt()
         settle = functools.partial(self._settle, attempt, api, request, self._step())
         call = _call(scope, api.path, data)
@@ -191,6 +192,13 @@ class Recording:
         record.is_delivered = True
         self.last_reply = self.nodes[record.node].message
         self.failure = None
+
+
+def _encode(request: Json) -> bytes:
+    try:
+        return pydantic_core.to_json(request)  # several times as fast
+    except ValueError:  # half of a surrogate pair, as a harness leaves where it cuts a text
+        return json.dumps(request).encode()
 
 
 def _read_reply(api: Api, body: Json) -> Reply | None:

@@ -23,21 +23,30 @@ class Tree:
         self.images: dict[str, bytes] = {}
         self._image_names: dict[str, str] = {}  # by URL, since each request repeats the earlier images
         self._children: dict[int | str, list[int]] = {}  # by parent, or for roots by the tools as JSON
+        # Likewise: the latest child as it was sent. Most of a request repeats the one before.
+        self._last_given: dict[int | str, tuple[Json, int]] = {}
 
     def add(self, tools: list[Json], messages: list[Json]) -> list[int]:
         """The conversation's nodes. Those that the tree lacks are added."""
         tools = [{name: value for name, value in tool.items() if name not in _NOISE} for tool in tools]
         above: int | str = json.dumps(tools)
         path: list[int] = []
-        for message in [self._tidy(message) for message in messages]:
-            siblings = self._children.setdefault(above, [])
-            found = next((n for n in reversed(siblings) if _is_same(self.nodes[n].message, message)), None)
-            if found is None:
-                siblings.append(found := len(self.nodes))
-                place: Json = {"parent": path[-1]} if path else {"tools": tools or None}
-                self.nodes.append(Node(message=message, **place))
-            path.append(above := found)
+        for given in messages:
+            last = self._last_given.get(above)
+            if last is None or last[0] != given:
+                last = self._last_given[above] = given, self._child(above, self._tidy(given), tools)
+            path.append(above := last[1])
         return path
+
+    def _child(self, above: int | str, message: Json, tools: list[Json]) -> int:
+        siblings = self._children.setdefault(above, [])
+        for node in reversed(siblings):
+            if _is_same(self.nodes[node].message, message):
+                return node
+        place: Json = {"parent": above} if isinstance(above, int) else {"tools": tools or None}
+        self.nodes.append(Node(message=message, **place))
+        siblings.append(len(self.nodes) - 1)
+        return siblings[-1]
 
     def _tidy(self, given: Json) -> Json:
         """One spelling for all that the model sees alike, so that an echoed reply finds its node."""

@@ -50,6 +50,7 @@ class _ChatStream(Stream):
         self._body: Json = {}
         self._choice: Json = {}
         self._calls: dict[Any, Json] = {}
+        self._has_others = False  # more choices than the first, which is the one recorded
 
     def add(self, event: Json) -> None:
         self._body |= {
@@ -57,6 +58,7 @@ class _ChatStream(Stream):
         }
         for choice in event.get("choices") or ():
             if choice.get("index"):
+                self._has_others = True
                 continue
             delta = dict(choice.get("delta") or {})
             for call in delta.pop("tool_calls", None) or ():
@@ -80,7 +82,20 @@ class _ChatStream(Stream):
 
     def body(self) -> Json:
         message = self._choice["message"] | {"tool_calls": list(self._calls.values())}
-        return self._body | {"choices": [self._choice | {"message": message}]}
+        choice = self._choice | {"message": message}
+        if self._lacks_tokens():
+            choice |= {"token_ids": None, "logprobs": None}
+        return self._body | {"choices": [choice]}
+
+    def _lacks_tokens(self) -> bool:
+        """Servers send no chunk for a token that adds no text. Ids with a gap would train the wrong thing."""
+        tokens = self._choice.get("logprobs", {}).get("content", ())
+        given = len(self._choice.get("token_ids") or [token for token in tokens if "id" in token])
+        sampled = self._body.get("usage", {}).get("completion_tokens")
+        if not given or not sampled or self._has_others:
+            return False
+        stop_token = self._choice.get("finish_reason") != "length"  # llama.cpp's streams never hold it
+        return bool(given + stop_token < sampled)
 
 
 def _extend(whole: Json, piece: Json) -> None:

@@ -15,6 +15,7 @@ from orchard_gym.agents.proxy.apis.base import (
     without_nulls,
 )
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _FINISH_REASONS = {
     "end_turn": "stop",
@@ -67,7 +68,7 @@ def _assistant(blocks: list[Json]) -> Json:
             thoughts.append(block["thinking"])
         elif block.get("type") == "tool_use":
             arguments = block.get("input", {})
-            text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+            text = arguments if isinstance(arguments, str) else _as_json(arguments)
             calls.append(function_call(block.get("id"), block["name"], text))
         else:
             parts.append(_part(block))
