@@ -115,6 +115,9 @@ def cluster(running_cluster, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real_model():
+    if folder := os.environ.get("ORCHARD_TEST_MODEL"):  # one that model-up.sh has started
+        yield dict(word.split("=", 1) for word in Path(folder, "model.env").read_text().split()[1:])
+        return
     if not shutil.which("micromamba"):
         unavailable("the test model needs micromamba")
     with socket.socket() as probe:

@@ -2,14 +2,17 @@
 
 import copy
 import logging
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, Self
 
 from orchard_gym.core.background import resolve
 from orchard_gym.core.calls import FINISH as FINISH
 from orchard_gym.core.errors import Fault, InputError, describe
 from orchard_gym.core.seam import AnyEnv, Info, Observation
+from orchard_gym.traces.format import Trace
 
 Agent = Callable[[Observation, Info], str]
 
@@ -34,6 +37,26 @@ class ReplayedAction(ModelAction):
     """A recorded action, with the info that it led to."""
 
     info: Info
+
+
+class Visit(Protocol):
+    def __call__(self, obs: Observation, info: Info) -> str: ...
+
+    def part(self, obs: Observation, info: Info) -> None:
+        """The episode's last observation."""
+
+
+class Guest(ABC):
+    """An agent that runs outside this process, and so must learn when an episode begins and ends."""
+
+    @abstractmethod
+    def visit(
+        self, env: AnyEnv, trace: Trace, store_image: Callable[[bytes], str]
+    ) -> AbstractContextManager[Visit]:
+        """Entered before `reset`. What the guest knows is in the trace once it is left."""
+
+    def __call__(self, obs: Observation, info: Info) -> str:
+        raise InputError("A cmd: agent plays whole episodes alone: not in a team, and not from a fork.")
 
 
 def _own_containers(value: Any) -> Any:

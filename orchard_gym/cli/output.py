@@ -21,7 +21,8 @@ def say(text: str) -> None:
 
 
 @functools.cache
-def _json_stream() -> TextIO:
+def claim_stdout() -> TextIO:
+    """From now on, what an env, an agent or a child process prints goes to stderr."""
     sys.stdout.flush()
     stream = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -29,14 +30,13 @@ def _json_stream() -> TextIO:
 
 
 def keep_stdout_for_json(wanted: bool) -> bool:
-    """From now on, what an env, an agent or a child process prints goes to stderr."""
     if wanted:
-        _json_stream()
+        claim_stdout()
     return wanted
 
 
 def print_json(content: dict[str, Any]) -> None:
-    print(json.dumps(content), file=_json_stream(), flush=True)
+    print(json.dumps(content), file=claim_stdout(), flush=True)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

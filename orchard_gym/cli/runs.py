@@ -31,7 +31,7 @@ def _roles(pairs: list[str], base_url: str | None) -> dict[str, Any]:
 
 def evaluate(
     env: options.Env,
-    agent: Annotated[str, typer.Option(help="oracle, noop, random, react or module:callable.")],
+    agent: Annotated[str, typer.Option(help="oracle, noop, random, react, cmd:COMMAND or module:callable.")],
     taskset: options.Taskset = None,
     split: options.Split = None,
     limit: options.Limit = None,
@@ -45,7 +45,7 @@ def evaluate(
         str | None, typer.Option(metavar="I/N", help="Run every Nth task, from task I (0 to N-1).")
     ] = None,
     runtime: options.Runtime = None,
-    model: Annotated[str | None, typer.Option(help="The react agent's model.")] = None,
+    model: Annotated[str | None, typer.Option(help="For react, or behind a cmd: agent's proxy.")] = None,
     base_url: Annotated[str | None, typer.Option(help="Its server; OPENAI_BASE_URL by default.")] = None,
     noise: Annotated[
         list[str] | None,
@@ -151,6 +151,7 @@ def replay(
         output.say(
             f"{report['episodes']} episodes: {report['same']} the same, {report['same_outcome']} with the "
             f"same outcome but other output, {report['different']} different, {report['fault']} with a "
-            f"fault now, {report['skipped']} skipped for a fault, a live site or a wall-clock limit."
+            f"fault now, {report['skipped']} skipped for a fault, a live world, a wall-clock limit or "
+            "a harness in the workspace."
         )
     raise typer.Exit(not report["passed"])

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from orchard_gym.core.calls import Call, Result
 from orchard_gym.core.seam import Proceed
@@ -102,3 +102,14 @@ class Screen(Protocol):
 
     def _obstruct(self, strike: Strike) -> None:
         """Put one up, unless it would do harm now."""
+
+
+@runtime_checkable
+class Workplace(Protocol):
+    """An env with a sandbox that a harness can work in. The types are those of `orchard_gym.sandboxes`."""
+
+    def _furnish(self, change: Callable[[str, Any], Any] | None) -> None:
+        """From the next `reset`, start the agent's sandbox from `change(runtime, spec)`."""
+
+    def _lend_sandbox(self) -> Any:
+        """The running episode's. The env still closes it."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pydantic
 
-from orchard_gym.agents.protocol import Agent, start_agent
+from orchard_gym.agents.protocol import Agent, Guest, start_agent
 from orchard_gym.core import background
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.functions import base_of, get_tasks
@@ -115,7 +115,7 @@ class Collector:
         if self._pool:
             raise RuntimeError("These episodes have been iterated already. Call og.collect again.")
         player = self._player
-        if loop and self._backend == "threads":
+        if loop and self._backend == "threads" and not isinstance(player.agent, Guest):
             player = replace(player, agent=_OnLoop(player.agent, loop))
         self._pool = player.pool(self._backend, self._concurrency)
         return self._pool

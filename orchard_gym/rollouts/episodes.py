@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchard_gym.agents.protocol import FINISH, Agent, ModelAction, ReplayedAction, ask, start_agent
+from orchard_gym.agents.protocol import FINISH, Agent, Guest, ModelAction, ReplayedAction, ask, start_agent
 from orchard_gym.agents.react import CONNECTION_ARGS
 from orchard_gym.core import seam
 from orchard_gym.core.errors import Fault, InputError
@@ -37,8 +37,8 @@ def episode_seed(run_seed: int, task_id: str, repeat: int) -> int:
 
 def describe_agent(agent: str | Agent, model: str | None, model_args: dict[str, Any]) -> dict[str, Any]:
     """As a trace stores it: what fixes the results, and nothing of the connection."""
-    about: dict[str, Any] = {"name": agent if isinstance(agent, str) else name_of(agent)}
-    if model:
+    about: dict[str, Any] = {"name": storable(agent) if isinstance(agent, str) else name_of(agent)}
+    if model or model_args:
         fixed = {name: value for name, value in model_args.items() if name not in CONNECTION_ARGS}
         about |= storable({"model": model, "model_args": fixed})
     return about
@@ -67,7 +67,11 @@ class Recorder:
         trace = self.unplayed(base_of(env)._taskset, task_id, seed, repeat)
         started = time.perf_counter()
         try:
-            self._fill(trace, env, agent, start)
+            if isinstance(agent, Guest):
+                with agent.visit(env, trace, self.store_image) as visit:
+                    visit.part(*self._fill(trace, env, visit, start, waiting=contextlib.nullcontext))
+            else:
+                self._fill(trace, env, agent, start)
         except Fault as fault:
             trace.fault, trace.reason = fault.code, str(fault)
         except Exception as error:
@@ -110,7 +114,15 @@ class Recorder:
         )
         return step, obs, info
 
-    def _fill(self, trace: Trace, env: AnyEnv, agent: Agent, start: Info | None) -> None:
+    def _fill(
+        self,
+        trace: Trace,
+        env: AnyEnv,
+        agent: Agent,
+        start: Info | None,
+        waiting: Callable[[], contextlib.AbstractContextManager[None]] = away,
+    ) -> tuple[Observation, Info]:
+        """Returns the last observation. A guest is never `away`: it heeds a stop, and may use the env."""
         with _replaying(start):
             obs, info = env.reset(seed=trace.seed, options={"task_id": trace.task_id})
         trace.system_prompt, trace.tools = get_system_prompt(env), get_tools(env)
@@ -121,11 +133,11 @@ class Recorder:
                 for role, view in views.items()
             }
         trace.start = Seen(**self._seen(obs, info))
-        with away():
+        with waiting():
             agent = ask(start_agent, agent, env)
         while not trace.steps or not (trace.steps[-1].terminated or trace.steps[-1].truncated):
             started = time.perf_counter()
-            with away():
+            with waiting():
                 action = ask(agent, obs, info)
             if not isinstance(action, str):
                 raise InputError(f"The agent returned {type(action).__name__}, but an action is a string.")
@@ -141,6 +153,7 @@ class Recorder:
         )
         # Gymnasium's TimeLimit ends an episode without a verdict.
         trace.is_success = None if trace.fault else bool(info.get("is_success", False))
+        return obs, info
 
     def _seen(self, obs: Observation, info: Info) -> dict[str, Any]:
         return {

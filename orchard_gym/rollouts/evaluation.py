@@ -66,7 +66,8 @@ def evaluate(
 
     Args:
         env: An env id, `swe`, `claw`, `module:Class`, a `ToolEnv` class, or an env to make copies of.
-        agent: `oracle`, `noop`, `random`, `react`, `module:callable`, or a callable `(obs, info) -> action`.
+        agent: `oracle`, `noop`, `random`, `react`, `cmd:COMMAND`, `module:callable`, or a callable
+            `(obs, info) -> action`.
         out: The folder for `episodes.jsonl` and `summary.json`.
         limit: Use only the first tasks.
         repeats: Episodes for each task.
@@ -77,7 +78,7 @@ def evaluate(
         retry_faults: On resuming, run the episodes that ended in a fault again.
         noise: Presets or kinds, as for `eval --noise`. Each episode is then played with and without them.
         roles: For a team: the policies of the roles that `agent` does not play, by role.
-        model: With `base_url` and `model_args`, for the `react` agent.
+        model: With `base_url` and `model_args`, for `react` or a `cmd:` agent.
         **env_kwargs: For the env, such as `taskset` or `runtime`. `split` is `test` unless given.
     """
     check_count("repeats", repeats)

@@ -33,7 +33,7 @@ class Score:
 
     @classmethod
     def of(cls, trace: Trace) -> "Score":
-        turns = [step.model for step in trace.steps if step.model]
+        turns = [step.model for step in (*trace.steps, *(trace.requests or ())) if step.model]
         costs = [turn["cost"] for turn in turns if "cost" in turn]
         return cls(
             task_id=trace.task_id,

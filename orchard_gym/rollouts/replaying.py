@@ -63,7 +63,8 @@ def _short(value: Any) -> str:
 
 def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
     result = {"task_id": trace.task_id, "repeat": trace.repeat}
-    if trace.fault or trace.start is None:
+    is_outside_the_steps = (trace.harness or {}).get("where") == "workspace"
+    if trace.fault or trace.start is None or is_outside_the_steps:
         return result | {"result": "skipped"}
     base = base_of(env)
     try:

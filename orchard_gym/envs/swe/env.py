@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
@@ -26,7 +26,7 @@ from orchard_gym.envs.swe.problem import Problem
 from orchard_gym.envs.swe.swebench import swebench_task
 from orchard_gym.envs.swe.trouble import ShellTrouble, shell_text
 from orchard_gym.envs.swe.workspace import NoPatch, Workspace
-from orchard_gym.sandboxes.protocol import DEFAULT_TIMEOUT, Limits, Sandbox
+from orchard_gym.sandboxes.protocol import DEFAULT_TIMEOUT, Limits, Sandbox, SandboxSpec
 from orchard_gym.sandboxes.runtimes import check_runtime
 
 _LOADERS = {"starter-v1": starter.load, "pypi-fixes-v1": pypi_fixes.load}
@@ -76,6 +76,7 @@ class SWEEnv(ToolEnv):
 
     forkable = True
     _text_repeats = False
+    _change_spec: Callable[[str, SandboxSpec], SandboxSpec] | None = None
     # For `ApiDrift`, which leaves the rest of a result alone.
     _arguments_in_results: ClassVar = dict.fromkeys(("view_file", "edit_file"), (editor.GO_ON, "view_file"))
 
@@ -110,7 +111,8 @@ class SWEEnv(ToolEnv):
         self._grader = Grader(
             problem, build, self._limits, self._options.test_timeout or problem.test_timeout
         )
-        self._workspace = Workspace(build, build.start(self._limits))
+        spec = self._change_spec(build.runtime, build.spec) if self._change_spec else build.spec
+        self._workspace = Workspace(build, dataclasses.replace(build, spec=spec).start(self._limits))
 
     def verify(self, task: Task) -> Verdict:
         if isinstance(self._patch, NoPatch):
@@ -175,6 +177,12 @@ class SWEEnv(ToolEnv):
     def _sandbox(self) -> Sandbox:
         assert self._workspace is not None
         return self._workspace.sandbox
+
+    def _furnish(self, change: Callable[[str, SandboxSpec], SandboxSpec] | None) -> None:
+        self._change_spec = change
+
+    def _lend_sandbox(self) -> Sandbox:
+        return self._sandbox
 
     def _load_taskset(self, source: str) -> Taskset:
         if (name := _VERSIONS.get(source, source)) in _LOADERS:

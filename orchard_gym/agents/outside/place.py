@@ -1,0 +1,59 @@
+"""Where a harness's command runs."""
+
+import io
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from orchard_gym.agents.outside.desk import Desk
+from orchard_gym.core.errors import InputError
+
+KEPT_OUTPUT = 16_000  # the last bytes of each stream
+_MAX_FILES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`addresses` are variables whose values follow the gateway's address, as the command reaches it."""
+
+    command: str
+    prompt: str
+    variables: dict[str, str]
+    addresses: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Exit:
+    """A negative code is a signal's."""
+
+    code: int
+    stdout: str = ""
+    stderr: str = ""
+
+
+class Place(Protocol):
+    def start(self, launch: Launch) -> None:
+        """Again, once the command has exited."""
+
+    def wait(self, desk: Desk) -> Exit | None:
+        """Wait a moment for the command to exit, or less if a call comes."""
+
+    def stop(self) -> Exit:
+        """End the command and what it started."""
+
+
+def packed(folder: Path) -> bytes:
+    """As a tar file. Links stay links, so nothing outside the folder goes along."""
+    if not folder.is_dir():
+        raise InputError(f"files must name a folder, and {folder} is none.")
+    buffer = io.BytesIO()
+
+    def checked(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        if buffer.tell() + member.size > _MAX_FILES:
+            raise InputError(f"{folder} holds more than {_MAX_FILES >> 20} MiB. Use install for packages.")
+        return member
+
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        archive.add(folder.resolve(), ".", filter=checked)
+    return buffer.getvalue()
