@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -31,6 +32,8 @@ from orchard_gym.wrappers.noise import Noise
 
 CHECKS = ("solution", "nothing", "near_miss", "cheat", "fork", "repeat")
 
+_log = logging.getLogger("orchard_gym")
+
 
 @dataclass
 class _TaskAudit:
@@ -42,6 +45,7 @@ class _TaskAudit:
     seed: int
     results: list[tuple[str, str | None]] = field(default_factory=list)
     trace: Trace | None = None  # the episode to replay
+    is_live: bool = False
 
     def run(self) -> "_TaskAudit":
         try:
@@ -51,6 +55,7 @@ class _TaskAudit:
             return self
         base = base_of(self.env)
         task = base._taskset.get(self.task_id)
+        self.is_live = base._is_live(task)
         near_misses, cheats = base._near_misses(task), base._known_cheats(task)
         self.trace = nothing = self._must_fail("nothing", "doing nothing", [])
         if (length := base._solution_length(task)) is not None:
@@ -91,7 +96,7 @@ class _TaskAudit:
     def _check_solution(self, length: int, nothing: Trace) -> None:
         branches: dict[int, AnyEnv] = {}
         base = base_of(self.env)
-        forks = base.forkable and not base._is_live(base._taskset.get(self.task_id))
+        forks = base.forkable and not self.is_live
         fork_at = {0, length // 2, length} if forks else set()
         steps = iter(range(sys.maxsize))
         with contextlib.ExitStack() as stack:
@@ -146,12 +151,13 @@ def audit(
     Returns:
         `passed`; `failures`, each with a `task_id`, a `check` and a `detail`; how many of each check ran,
         in `checks`; and the ids of tasks that have no reference solution, in `without_solution`.
+        If any tasks run on something outside, and so can neither fork nor repeat, `live` has their ids.
     """
     recipe = EnvRecipe.of(env, env_kwargs, default_split="all")
     task_ids = select_tasks(recipe, limit).ids
     recorder = Recorder(recipe.to_json())
     checks = dict.fromkeys(CHECKS, 0)
-    failures, without_solution = [], []
+    failures, without_solution, live = [], [], []
 
     def check_task(env: AnyEnv, task_id: str) -> _TaskAudit:
         return _TaskAudit(env, recorder, task_id, episode_seed(seed, task_id, 0)).run()
@@ -171,6 +177,7 @@ def audit(
                     )
                 if all(check != "solution" for check, _ in done.results):
                     without_solution.append(done.task_id)
+                live += [done.task_id] * done.is_live
                 file.write(done.trace.to_line() if done.trace else b"")
                 bar.update(advance=1)
         replayed = _replay_elsewhere(episodes, concurrency) if _can_be_imported(recipe) else None
@@ -181,12 +188,18 @@ def audit(
     for result in replayed["details"]:
         if result["result"] != "same_outcome":
             failures.append({"task_id": result["task_id"], "check": "repeat", "detail": result["detail"]})
+    if live:
+        _log.warning(
+            "%d of the tasks run on a live site or a real MCP server, so they neither fork nor repeat.",
+            len(live),
+        )
     return {
         "passed": not failures,
         "tasks": len(task_ids),
         "checks": checks,
         "repeated_in_new_process": in_new_process,
         "without_solution": sorted(without_solution),
+        **({"live": sorted(live)} if live else {}),
         "failures": sorted(
             failures, key=lambda failure: (failure["task_id"], CHECKS.index(failure["check"]))
         ),

@@ -106,7 +106,7 @@ class AppTool(Tool):
 def tools_in(kind: "type[App]", name: str) -> dict[str, AppTool]:
     members = {method: member for base in reversed(kind.__mro__) for method, member in vars(base).items()}
     tools = (AppTool(name, method, member) for method, member in members.items() if hasattr(member, _MARK))
-    return {tool.name: tool for tool in tools}
+    return {tool.name: tool for tool in tools} | dict(kind._listed)
 
 
 class App:
@@ -119,6 +119,7 @@ class App:
     _compared: ClassVar[Mapping[str, Mapping[str, Compare]]] = {}  # by kind of change, then by field
     _replaceable: ClassVar[frozenset[str]] = frozenset()  # kinds where an edit equals removing and adding
     _notes_changes: ClassVar[bool] = False  # or a write's one effect is its arguments
+    _listed: ClassVar[Mapping[str, AppTool]] = {}  # tools that are no methods, as an MCP server's
 
     def __init__(self, name: str, state: Record, world: "World") -> None:
         self.name = name

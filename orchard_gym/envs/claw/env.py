@@ -28,6 +28,9 @@ from orchard_gym.envs.claw import arrivals, attempts
 from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.concerns import KINDS
+from orchard_gym.envs.claw.mounts.app import ServerTool, holds_unknown
+from orchard_gym.envs.claw.mounts.servers import Servers
+from orchard_gym.envs.claw.mounts.settings import ServerSource, read_settings
 from orchard_gym.envs.claw.oracle import CALL_SECONDS, most_calls
 from orchard_gym.envs.claw.pace import pace_of
 from orchard_gym.envs.claw.plan import Plan
@@ -84,9 +87,11 @@ def _office() -> Taskset:
 
 
 @functools.lru_cache(maxsize=4)
-def _from_files(source: str, version: object, own_apps: tuple[type[App], ...]) -> Taskset:
+def _from_files(
+    source: str, version: object, own_apps: tuple[type[App], ...], servers: tuple[str, ...]
+) -> Taskset:
     """Envs on the same files share their scenarios."""
-    return load_scenarios(source, {kind.__name__: kind for kind in own_apps})
+    return load_scenarios(source, {kind.__name__: kind for kind in own_apps}, servers)
 
 
 def _version_of(source: str) -> object:
@@ -106,6 +111,7 @@ class ClawEnv(ToolEnv):
         judge: `model`, `base_url` and `api_key_env` of a model that compares free text in ARE's scenarios,
             and reads τ²-bench's assertions.
         apps: Your own `App` classes, or their `module:Class` names, for scenario files to name.
+        mcp_servers: Real MCP servers to mount as apps, by name, or the path of an `mcpServers` file.
         **options: As for `ToolEnv`.
     """
 
@@ -133,17 +139,21 @@ class ClawEnv(ToolEnv):
         hints: bool = False,
         judge: Mapping[str, str] | None = None,
         apps: Sequence[str | type[App]] = (),
+        mcp_servers: ServerSource | None = None,
         **options: Any,
     ) -> None:
         check_options(_Options, notifications=notifications, hints=hints)
         self._level, self._hints = notifications, hints
         self._judge = None if judge is None else TextJudge(judge)
         self._own_apps = tuple(map(_app_class, [apps] if isinstance(apps, str) else apps))
+        settings = {} if mcp_servers is None else read_settings(mcp_servers)
+        self._servers = Servers(settings) if settings else None
         self._session: Session | None = None
         super().__init__(taskset=taskset, max_steps=max_steps, **options)
 
     def setup(self, task: Task) -> None:
-        if isinstance(plan := _plan(task), Case):
+        plan = self._servers.start(_plan(task)) if self._servers else _plan(task)
+        if isinstance(plan, Case):
             self._session = self._running = RetailSession(plan, self._judge)
             self.system_prompt = plan.system_prompt
             return
@@ -156,6 +166,10 @@ class ClawEnv(ToolEnv):
     def verify(self, task: Task) -> Verdict:
         return self._running.finish()
 
+    def teardown(self) -> None:
+        if self._servers:
+            self._servers.end()
+
     def elapsed_time(self) -> float:
         """Simulated seconds since the user first wrote."""
         world = self._running.world
@@ -166,7 +180,10 @@ class ClawEnv(ToolEnv):
         self._play(self._running.pass_time, seconds)
 
     def _never_waits(self) -> bool:
-        return type(self) is ClawEnv and not (self._judge or self._own_apps)
+        return type(self) is ClawEnv and not (self._judge or self._own_apps or self._servers)
+
+    def _is_live(self, task: Task) -> bool:
+        return self._servers is not None
 
     def _load_taskset(self, source: str) -> Taskset:
         if _VERSIONS.get(source, source) == "mobile-v1":
@@ -178,16 +195,20 @@ class ClawEnv(ToolEnv):
             taskset = load_retail(file, Path(source).expanduser().resolve().name)
             self.system_prompt = cast(Case, _plan(taskset[0])).system_prompt
             return taskset
-        return _from_files(source, _version_of(source), self._own_apps)  # type: ignore[arg-type]
+        servers = self._servers.names if self._servers else ()
+        return _from_files(source, _version_of(source), self._own_apps, servers)  # type: ignore[arg-type]
 
     def _tools(self) -> Mapping[str, Tool]:
         """A scenario chooses its apps, so before the first reset these are the first task's."""
-        return (
-            self._session.world.scenario if self._session else _plan(self._tasks()[0]).scenario
-        ).agent_tools
+        if self._session:
+            return self._session.world.scenario.agent_tools
+        tools = _plan(self._tasks()[0]).scenario.agent_tools
+        return {name: tool for name, tool in tools.items() if not isinstance(tool, ServerTool)}
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         session: Any = self._running
+        if self._servers and isinstance(tool, ServerTool):
+            return self._servers.call(session, tool, arguments, self._call_deadline())
         if not self._own_apps or (deadline := self._call_deadline()) == math.inf:  # ours never take long
             return session.call(tool, arguments)
         with interrupting.until(deadline):
@@ -265,6 +286,8 @@ class ClawEnv(ToolEnv):
 
     def _observe(self, obs: Observation, info: Info) -> None:
         info["time"] = self._running.world.now
+        if self._servers and self._episode and self._episode.over:
+            self._servers.end()
 
     def _oracle_action(self) -> Call:
         self._running_episode()
@@ -274,12 +297,17 @@ class ClawEnv(ToolEnv):
         return most_calls(_plan(task))
 
     def _near_misses(self, task: Task) -> Mapping[str, Sequence[Any]]:
-        plan = _plan(task)
-        return retail_attempts.near_misses(plan) if isinstance(plan, Case) else attempts.near_misses(plan)
+        plan = self._running.referee.plan if self._servers else _plan(task)
+        return _playable((retail_attempts if isinstance(plan, Case) else attempts).near_misses(plan))
 
     def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
-        plan = _plan(task)
-        return retail_attempts.known_cheats(plan) if isinstance(plan, Case) else attempts.known_cheats(plan)
+        plan = self._running.referee.plan if self._servers else _plan(task)
+        return _playable((retail_attempts if isinstance(plan, Case) else attempts).known_cheats(plan))
+
+
+def _playable(found: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """They come from dry runs, which cannot know what an MCP server would answer."""
+    return {name: calls for name, calls in found.items() if not holds_unknown(calls)}
 
 
 def _plan(task: Task) -> Plan:

@@ -9,6 +9,7 @@ from orchard_gym.core.errors import ToolError
 from orchard_gym.core.tools import to_text
 from orchard_gym.envs.claw.app import App, AppTool
 from orchard_gym.envs.claw.apps import CLASSES
+from orchard_gym.envs.claw.mounts.app import ServerTool
 from orchard_gym.envs.claw.tau2.retail import Retail
 from orchard_gym.envs.claw.world import World
 
@@ -27,7 +28,7 @@ _ONCE = {
 
 def can_repeat(world: World, call: Call) -> bool:
     tool = world.scenario.agent_tools.get(call.name)
-    if tool is None or tool.writes:
+    if tool is None or tool.writes or isinstance(tool, ServerTool):
         return False
     known = _is_known_to_repeat(world.scenario.apps[tool.app].kind, tool.method)  # type: ignore[arg-type]
     return _repeats_on_a_copy(world, tool, call) if known is None else known

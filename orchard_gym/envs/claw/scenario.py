@@ -146,11 +146,11 @@ class Scenario:
                 raise ValueError(f"there is no event {other!r}.")
         if event.kind == "stop" or (event.kind == "condition" and not event.tool):
             return
-        app = event.tool.rpartition("__")[0]
+        app, _, function = event.tool.partition("__")
         if app not in self.apps:
             raise ValueError(f"there is no app {app!r}. The apps are {', '.join(self.apps)}.")
         if (tool := self.tools.get(event.tool)) is None:
-            raise ValueError(f"{app} has no function {event.tool.rpartition('__')[2]!r}.")
+            raise ValueError(f"{app} has no function {function!r}.")
         if event.kind in ("condition", "validation") and (tool.writes or event.tool == WAIT):
             raise ValueError(f"a {event.kind} must call a read, not {event.tool}.")
         if (event.kind == "oracle" and "agent" not in tool.by) or (

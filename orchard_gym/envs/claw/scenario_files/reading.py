@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pydantic
@@ -20,6 +20,7 @@ from orchard_gym.core.tools import explain
 from orchard_gym.envs.claw.app import App, AppTool, Record, adapter
 from orchard_gym.envs.claw.apps import CLASSES
 from orchard_gym.envs.claw.apps.calendar import Calendar, EditableCalendar
+from orchard_gym.envs.claw.mounts.scenarios import check_references, stand_ins
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import REFERENCE, Event, Installed, Scenario, Watch, references
 from orchard_gym.envs.claw.scenario_files.layout import (
@@ -37,12 +38,14 @@ _GAIA2_SECONDS, _GAIA2_SECONDS_FOR_TIME = 1800, 420
 _ALWAYS = ("AgentUserInterface", "SystemApp")
 
 
-def load_scenarios(source: str, own_apps: Mapping[str, type[App]]) -> Taskset:
+def load_scenarios(source: str, own_apps: Mapping[str, type[App]], servers: Collection[str] = ()) -> Taskset:
     states: dict[tuple[type[App], str], Record] = {}  # Gaia2's scenarios repeat a few universes
 
     def to_task(row: Row) -> Task:
-        scenario, digest = _scenario(_file(row), CLASSES | dict(own_apps), states)
+        scenario, digest = _scenario(_file(row), CLASSES | dict(own_apps), states, servers)
         _check_calls(scenario)
+        if servers:
+            check_references(scenario)
         return ScenarioTask.of(Plan(scenario), digest, row.fields.get("split"))
 
     return load_taskset(source, to_task)
@@ -84,7 +87,10 @@ def _file(row: Row) -> Record:
 
 
 def _scenario(
-    file: Record, classes: Mapping[str, type[App]], states: dict[tuple[type[App], str], Record]
+    file: Record,
+    classes: Mapping[str, type[App]],
+    states: dict[tuple[type[App], str], Record],
+    servers: Collection[str],
 ) -> tuple[Scenario, str]:
     extras, definition = file["orchard"] or {"rules": "gaia2", "tags": None}, file["metadata"]["definition"]
     apps, digests = {}, []
@@ -112,10 +118,11 @@ def _scenario(
     duration = definition["duration"]
     if duration is None and extras["rules"] == "gaia2":
         duration = _GAIA2_SECONDS_FOR_TIME if "time" in tags else _GAIA2_SECONDS
+    events = _without_gates(list(map(_event, file["events"])))
     scenario = Scenario(
         id=definition["scenario_id"],
-        apps=apps,
-        events=_without_gates(list(map(_event, file["events"]))),
+        apps=apps | stand_ins([name for name in servers if name not in apps], events),
+        events=events,
         start=definition["start_time"] or 0.0,
         duration=duration,
         seed=definition["seed"] or 0,

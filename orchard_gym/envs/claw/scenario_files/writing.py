@@ -9,6 +9,7 @@ from orchard_gym.core.tasks import Task
 from orchard_gym.envs.claw.app import Record, adapter
 from orchard_gym.envs.claw.apps import CLASSES
 from orchard_gym.envs.claw.apps.calendar import EditableCalendar
+from orchard_gym.envs.claw.mounts.app import ServerApp
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import Event, Watch
 from orchard_gym.envs.claw.scenario_files.are_graph import fitted_for_are
@@ -55,6 +56,7 @@ def _file(plan: Plan) -> Record:
         "apps": [
             {"name": name, "class_name": names.get(kind, kind.__name__), "app_state": kind._save(state)}
             for name, (kind, state) in scenario.apps.items()
+            if not issubclass(kind, ServerApp)
         ],
         "events": [_event(event, fitted[event.id]) for event in scenario.events],
     }
@@ -70,7 +72,7 @@ def _timing(event: Event) -> Record:
 
 
 def _event(event: Event, for_are: Event) -> Record:
-    app, _, function = event.tool.rpartition("__")
+    app, _, function = event.tool.partition("__")
     arguments = [
         {
             "name": name,

@@ -1,0 +1,130 @@
+"""The `mcp_servers` argument: how to reach each server, and which of that is secret."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pydantic
+
+from orchard_gym.core.errors import InputError
+from orchard_gym.core.tools import explain
+from orchard_gym.traces.format import NOT_STORED, storable
+
+ServerSource = Mapping[str, Mapping[str, Any]] | str | os.PathLike[str]
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SHORTEST_SECRET = 8  # shorter values, such as `1` or `info`, would be hidden all over a result
+
+
+class Settings(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    type: Literal["stdio", "http", "streamable-http"] | None = None  # as other clients' files have it
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = pydantic.Field({}, repr=False)
+    cwd: str | None = None
+    url: str = pydantic.Field("", repr=False)
+    headers: dict[str, str] = pydantic.Field({}, repr=False)
+    read_only: list[str] = []
+    timeout: float = pydantic.Field(60, gt=0, le=1e6)
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either a command or a url")
+        others = {"headers"} if self.command else {"args", "env", "cwd"}
+        if stray := sorted(others & self.model_fields_set):
+            raise ValueError(f"{stray[0]} does not go with a {'command' if self.command else 'url'}")
+        if self.url and not self.url.startswith(("http://", "https://", "${")):
+            raise ValueError("the url must start with http:// or https://")
+        return self
+
+    def expanded(self, name: str) -> tuple[Self, "Secrets"]:
+        """With each `${VARIABLE}` replaced by its value."""
+        taken: dict[str, str] = {}
+
+        def value_of(match: re.Match[str]) -> str:
+            if match[1] not in os.environ:
+                raise InputError(f"mcp_servers: {name} needs the variable {match[1]}, which is not set.")
+            return taken.setdefault(match[1], os.environ[match[1]])
+
+        def expand(text: str) -> str:
+            return _VARIABLE.sub(value_of, text)
+
+        env = {key: expand(value) for key, value in self.env.items()}
+        headers = {key: expand(value).strip() for key, value in self.headers.items()}
+        for key, value in headers.items():
+            if not (value.isascii() and value.isprintable()):  # the HTTP library's error would quote it
+                raise InputError(f"mcp_servers: {name}: the header {key} holds characters that none may.")
+        parts = {
+            "command": expand(self.command),
+            "args": list(map(expand, self.args)),
+            "url": expand(self.url),
+        }
+        tokens = [(key, value.rpartition(" ")[2]) for key, value in headers.items()]  # after `Bearer`
+        secrets = Secrets([*taken.items(), *env.items(), *headers.items(), *tokens])
+        return self.model_copy(update=parts | {"env": env, "headers": headers}), secrets
+
+
+class Secrets:
+    """Servers quote their keys in errors, and some have a tool that prints their environment."""
+
+    def __init__(self, named: list[tuple[str, str]]) -> None:
+        values = {
+            value
+            for name, value in named
+            if (value and storable({name: value})[name] == NOT_STORED)
+            or (len(value) >= _SHORTEST_SECRET and not os.path.exists(value))
+        }
+        forms = {form for value in values for form in (value, json.dumps(value)[1:-1], repr(value)[1:-1])}
+        patterns = (
+            re.escape(form) if len(form) >= _SHORTEST_SECRET else rf"(?<!\w){re.escape(form)}(?!\w)"
+            for form in sorted(forms, key=len, reverse=True)
+        )
+        self._pattern = re.compile("|".join(patterns) or "(?!)")
+
+    def hidden_in(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.hidden_in(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.hidden_in(item) for item in value]
+        return self._pattern.sub("[hidden]", value) if isinstance(value, str) else value
+
+
+def read_settings(source: ServerSource) -> dict[str, Settings]:
+    is_file = isinstance(source, str | os.PathLike)
+    servers: Any = _read_file(Path(source).expanduser()) if isinstance(source, str | os.PathLike) else source
+    if isinstance(servers, Mapping) and "mcpServers" in servers:
+        servers = servers["mcpServers"]
+    if not isinstance(servers, Mapping):
+        raise InputError("mcp_servers must map names to servers, or be the path of a JSON file that does.")
+    settings = {}
+    for name, entry in servers.items():
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise InputError(f"mcp_servers: {name!r} is no name. Use letters and digits, and single _ or -.")
+        try:
+            settings[name] = server = Settings.model_validate(entry)
+        except pydantic.ValidationError as error:
+            raise InputError(f"mcp_servers: {name}: {explain(error)}.") from None
+        # An env's arguments are stored with its traces, and no name shows which value is a key.
+        for key, value in () if is_file else (server.env | server.headers).items():
+            if not _VARIABLE.search(value):
+                raise InputError(
+                    f"mcp_servers: {name}: traces would store the value of {key}. Write it as "
+                    "${VARIABLE}, or put the servers in a JSON file and pass its path."
+                )
+    return settings
+
+
+def _read_file(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"mcp_servers: {path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"mcp_servers: {path} is not valid JSON: {error}.") from None
