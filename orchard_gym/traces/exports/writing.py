@@ -60,4 +60,7 @@ def write(path: Path, chunks: Iterable[bytes]) -> None:
 
 def json_line(content: Any) -> bytes:
     """A lone surrogate becomes `?`, since Arrow and pydantic refuse a file that holds one."""
-    return json.dumps(content, ensure_ascii=False).encode(errors="replace") + b"\n"
+    text = json.dumps(content, ensure_ascii=False)
+    for line_break in "\x85\u2028\u2029":  # some readers split at these too
+        text = text.replace(line_break, f"\\u{ord(line_break):04x}")
+    return text.encode(errors="replace") + b"\n"

@@ -50,7 +50,7 @@ def texts(messages):
 def test_datasets_loads_mixed_tools_and_arguments_intact(tmp_path, flags):
     arguments = {"when": "2024-10-15 10:00:00", "amount": "2", "deep": [1, "a", {"b": None}], "é": 0.5}
     chat = [said("user", "1"), asks("a", json.dumps(arguments)), said("tool", "null", tool_call_id="a")]
-    plain = harness([said("user", "Hello \ud800"), said("assistant", "{}"), {}])
+    plain = harness([said("user", "Hello \ud800\u2028\0"), said("assistant", "{}"), {}])
     mixed = harness([*chat[:2], {}], [*chat, said("assistant", "true"), {}])
     rows, _ = exported(tmp_path, "sft", [plain] * 8 + [mixed, won(), won()], *flags)
     assert json.dumps(arguments) in json.dumps(rows) and len({row["tools"] for row in rows}) == 2
