@@ -5,7 +5,7 @@ import pytest
 
 import orchard_gym as og
 from tests.helpers import Counter, add, cli, read_rows
-from tests.traces.exports.runs import export, exported, faulted, lost, save, won
+from tests.traces.exports.runs import export, faulted, lost, save, won
 from tests.training.plays import SUBMIT, play
 
 
@@ -85,13 +85,14 @@ def test_nothing_for_people_is_exported(tmp_path):
     assert len(written) == 3 and not any(b"FOR PEOPLE" in each for each in written)
 
 
-def test_a_run_is_not_held_in_memory(tmp_path):
+@pytest.mark.parametrize("format", ["sft", "atif"])
+def test_a_run_is_not_held_in_memory(tmp_path, format):
     trace = play(Counter(), [og.call("echo", text="x" * 1000, times=100), add(2), SUBMIT])
-    exported(tmp_path, "sft", [trace])
-    run = save(tmp_path / "run", *[trace] * 50)
-    for format in ("sft", "atif"):
+    peaks = []
+    for count in (3, 43):
+        run = save(tmp_path / "run", *[trace] * count)
         tracemalloc.start()
-        assert export(run, format, tmp_path / format)["episodes"] == 50
-        peak = tracemalloc.get_traced_memory()[1]
+        assert export(run, format, tmp_path / str(count))["episodes"] == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-        assert peak < (run / "episodes.jsonl").stat().st_size / 3
+    assert peaks[1] - peaks[0] < 10 * len(trace.to_line())
