@@ -1,0 +1,121 @@
+"""An optimisation's folder. Every file appears whole, so a kill at any moment loses no finished work."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pydantic
+
+from orchard_gym.core import storage
+from orchard_gym.core.errors import InputError
+from orchard_gym.core.tools import explain
+from orchard_gym.optimizer import harness
+from orchard_gym.optimizer.dag import VERSION, Candidate, Dag
+from orchard_gym.traces.folder import EPISODES
+
+SETTINGS, DAG, SUMMARY, REPORT = "optimize.json", "evodag.json", "summary.json", "report.md"
+BEST, BEST_DIFF = "best", "best.diff"
+
+
+class Folder:
+    """Holds the folder's lock until it is closed."""
+
+    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+        self.path = path
+        self._lock = filelock.FileLock(path / ".lock", timeout=0)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            names = sorted(entry.name for entry in path.iterdir() if not entry.name.startswith("."))
+            if names and SETTINGS not in names:
+                raise InputError(f"{path} holds {names[0]}, and is no optimisation's. Choose another folder.")
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another optimisation is writing to {path}.") from None
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+        try:
+            self._claim(json.loads(json.dumps(settings)))
+        except BaseException:
+            self.close()
+            raise
+
+    def _claim(self, settings: dict[str, Any]) -> None:
+        stored = self.read(SETTINGS)
+        # What a typo stopped before it was ever used may be put right.
+        if stored and any(file.stat().st_size for file in self.episode_files()):
+            has_proposed = any(self.path.glob("rounds/*/*.json"))
+            for name, value in settings.items():
+                if stored.get(name) != value and (name != "proposer" or has_proposed):
+                    raise InputError(
+                        f"{self.path} holds a different run: its {name} is {json.dumps(stored.get(name))}, "
+                        f"not {json.dumps(value)}. Choose another folder."
+                    )
+        elif stored and stored.get("harness") != settings["harness"]:
+            storage.remove_tree(self.path / "candidates" / "0")
+        self.write(SETTINGS, settings)
+
+    def episode_files(self) -> list[Path]:
+        return sorted(self.path.glob(f"candidates/*/*/{EPISODES}"))
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        file = self.path / name
+        if not file.exists():
+            return None
+        try:
+            content = json.loads(file.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{file} is not valid JSON: {error}") from None
+        if not isinstance(content, dict) or not isinstance(version := content.get("version"), int):
+            raise InputError(f"{file} has no version, so orchard-gym did not write it.")
+        if version > VERSION:
+            raise InputError(
+                f"{file} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
+            )
+        return content
+
+    def write(self, name: str, content: dict[str, Any]) -> None:
+        self.write_text(name, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
+
+    def write_text(self, name: str, text: str) -> None:
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        partial = file.with_name(f".{file.name}.part")
+        with partial.open("wb") as opened:
+            opened.write(text.encode())
+            opened.flush()
+            os.fsync(opened.fileno())
+        partial.replace(file)
+
+    def read_dag(self) -> Dag:
+        try:
+            return Dag.model_validate(self.read(DAG) or {})
+        except pydantic.ValidationError as error:
+            raise InputError(f"{self.path / DAG}: {explain(error)}.") from None
+
+    def write_dag(self, dag: Dag) -> None:
+        self.write(DAG, dag.model_dump(exclude_none=True))
+
+    def harness_of(self, number: int) -> Path:
+        return self.path / "candidates" / str(number) / "harness"
+
+    def traces_of(self, number: int, split: str) -> Path:
+        return self.path / "candidates" / str(number) / split
+
+    def add_files(self, candidate: Candidate, files: harness.Files) -> None:
+        candidate.digest = harness.digest_of(files)
+        if not self.harness_of(candidate.id).exists():
+            harness.write_folder(files, self.harness_of(candidate.id))
+        self.files_of(candidate)
+
+    def files_of(self, candidate: Candidate) -> harness.Files:
+        files = harness.read_folder(self.harness_of(candidate.id))
+        if harness.digest_of(files) != candidate.digest:
+            raise InputError(f"{self.harness_of(candidate.id)} has been changed. Put it back as it was.")
+        return files
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._lock.release()
