@@ -1,5 +1,6 @@
 """The proposer's prompts. Each is written for a `room`, in characters, and shrinks with it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -119,6 +120,8 @@ class Briefing:
         lines[0] += f", batch {one.before} to {one.after}" if one.after else ""
         lines[0] += f", dev {one.dev}" if one.dev else ""
         lines += [f"merged {', '.join(merge.paths)} of {merge.candidate}" for merge in one.merged]
+        if paths := re.findall(r"^diff --git a/(\S+)", one.diff, re.MULTILINE):
+            lines.append(f"changed {', '.join(paths)}")
         lines += [f"intent: {one.intent}"] if one.intent else []
         if one.cases:
             lines.append(", ".join(f"{self._names[case.task_id]} {case.change}" for case in one.cases))

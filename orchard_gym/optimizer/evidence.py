@@ -61,6 +61,8 @@ def _text_of(message: dict[str, Any]) -> str:
         parts = [part for part in content if isinstance(part, dict)]
         content = "\n".join(str(part.get("text", "(an image)")) for part in parts)
     calls = message.get("tool_calls")  # a candidate may have written any JSON here
+    if isinstance(calls, list):
+        calls = [call.get("function", call) if isinstance(call, dict) else call for call in calls]
     return f"{content} {json.dumps(calls)}" if calls else str(content)
 
 

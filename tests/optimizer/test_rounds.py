@@ -102,7 +102,7 @@ def test_the_proposer_reads_traces_and_the_evodag(run):
         assert text in first
     assert "capability round" in first and "steering round" in last
     assert "which were merged in" in last and "still_failing under 1" in last
-    for text in ("Lesson 1.", "SyntaxError", "dev 1/2", "+MAX_TURNS = 9"):
+    for text in ("Lesson 1.", "SyntaxError", "dev 1/2", "+MAX_TURNS = 9", "changed main.py"):
         assert text in models.asked("choose")[-1]
 
 
@@ -242,3 +242,19 @@ def test_a_prompt_shrinks_to_the_proposers_context(models, tmp_path):
     summary, _ = models.optimize(ENV, tmp_path / "out", taskset=tasks, harness=start, rounds=1)
     assert summary["accepted"] == 1 and len(models.asked("patch")) > 1
     assert "Count to 2." in models.asked("patch")[-1]
+
+
+def test_noise_stays_hidden_and_screenshots_are_shown_if_asked_for(models, tmp_path):
+    models.patches = [patch()]
+    flags = {
+        "taskset": counting_tasks(tmp_path / "tasks.jsonl", train=(2,), dev=(1,), test=(1,)),
+        "harness": planted(tmp_path / "start", turns=1),
+        "noise": "failure:1",
+        "proposer_arg": "max_images=1",
+    }
+    models.agent = lambda request: says(calls=[("add", '{"amount": 1}')])
+    models.optimize("tests.helpers:Screen", tmp_path / "out", rounds=1, **flags)
+    ((text, image),) = models.asked("patch")
+    ((_, trace),) = episodes_in(tmp_path / "out", "train")
+    assert trace.steps[0].info["noise"] and trace.steps[0].messages[0]["content"] in text["text"]
+    assert "noise" not in text["text"].lower() and image["image_url"]["url"].startswith("data:image/png")
