@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Callable
+from typing import Any
 
 import pydantic_core
 from starlette.datastructures import Headers
@@ -102,7 +103,7 @@ class Recording:
 
     def _parse(self, data: bytes) -> Json:
         try:
-            request = json.loads(data)
+            request = _decode(data)
         except (ValueError, RecursionError) as error:
             raise _Refused(400, f"The body is not valid JSON: {error}") from None
         if not isinstance(request, dict):
@@ -192,6 +193,13 @@ class Recording:
         record.is_delivered = True
         self.last_reply = self.nodes[record.node].message
         self.failure = None
+
+
+def _decode(data: bytes) -> Any:
+    try:
+        return pydantic_core.from_json(data)
+    except ValueError:  # see `_encode`
+        return json.loads(data)
 
 
 def _encode(request: Json) -> bytes:

@@ -33,7 +33,7 @@ class Tree:
         path: list[int] = []
         for given in messages:
             last = self._last_given.get(above)
-            if last is None or last[0] != given:
+            if last is None or (last[0] is not given and last[0] != given):
                 last = self._last_given[above] = given, self._child(above, self._tidy(given), tools)
             path.append(above := last[1])
         return path

@@ -98,6 +98,18 @@ def test_token_ids_and_logprobs_are_the_same_streamed_or_not(proxy):
     )
 
 
+@both_ways
+def test_ids_with_a_gap_are_left_out(proxy, is_streamed):
+    request = {"model": "any", "messages": [QUESTION], "logprobs": True, "top_logprobs": 1}
+    list(
+        proxy.openai().chat.completions.create(
+            **request, stream=is_streamed, extra_body={"grammar": 'root ::= "ꙮ"'}
+        )
+    )
+    [model] = (request.model for request in proxy.trace().requests)
+    assert proxy.recording.last_reply["content"] == "ꙮ" and not {"token_ids", "logprobs"} & model.keys()
+
+
 def test_a_full_context_is_not_a_fault(proxy):
     with pytest.raises(openai.BadRequestError, match="context"):
         proxy.openai().chat.completions.create(

@@ -9,7 +9,7 @@ import pytest
 
 from orchard_gym.traces.branches import branches_of, prompt_token_ids
 from tests.agents.proxy.helpers import TOOL
-from tests.infra.wire_model import DONE, chunk, completion, error, stream
+from tests.infra.wire_model import DONE, chunk, completion, error, stream, whole
 
 
 def tokens(tools, messages):
@@ -71,3 +71,22 @@ def test_every_reply_is_trained_on_once_after_exactly_what_was_sent(wire, proxy,
     assert 1 < len(branches_of(trace)) < 30
     extending = [request for request in trace.requests if request.extends is not None]
     assert extending and not any("prompt_token_ids" in request.model for request in extending)
+
+
+@pytest.mark.parametrize("path", ["/v1/messages", "/v1/responses"])
+def test_the_other_apis_branch_where_a_history_was_rewritten(wire, proxy, path):
+    draw, sampled, history = random.Random(0), {}, []
+    for number in range(40):
+        history.append({"role": "user", "content": draw.choice("ab")})
+        if draw.random() < 0.3:
+            draw.choice(history)["content"] = "edited"
+        elif draw.random() < 0.2:
+            del history[: draw.randrange(0, len(history), 2)]
+        sampled[text := f"reply {number}"] = copy.deepcopy(history)
+        content = [{"type": "text", "text": text}]
+        wire.replies = [whole({"content": content, "output": [{"role": "assistant", "content": content}]})]
+        proxy.post(path=path, messages=history, input=history).read()
+        history.append({"role": "assistant", "content": text})
+    branches = proxy.branches()
+    found = [(b.messages[place]["content"], b.messages[:place]) for b in branches for place in b.replies]
+    assert dict(found) == sampled and len(found) == 40 > len(branches) > 1

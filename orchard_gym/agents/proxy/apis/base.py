@@ -1,6 +1,7 @@
 """What the recording needs from an API."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -64,6 +65,23 @@ class Api(ABC):
     def remember(self, request: Json, body: Json, conversation: list[Json]) -> None:
         """Hears of each recorded exchange. The conversation ends with the reply."""
         return
+
+
+class Repeats:
+    """Converts only what differs from the last request, most of which each request repeats."""
+
+    def __init__(self, convert: Callable[[Any], list[Json]]) -> None:
+        self._convert = convert
+        self._last: list[tuple[Any, list[Json]]] = []
+
+    def messages(self, entries: list[Any]) -> list[Json]:
+        same = 0
+        for entry, (earlier, _) in zip(entries, self._last, strict=False):
+            if entry != earlier:
+                break
+            same += 1
+        self._last[same:] = [(entry, self._convert(entry)) for entry in entries[same:]]
+        return [message for _, messages in self._last for message in messages]
 
 
 def function_tool(name: str, description: Any, parameters: Any, strict: Any) -> Json:

@@ -12,6 +12,7 @@ from orchard_gym.agents.proxy.apis.base import (
     without_nulls,
 )
 
+_STREAMED = "chat.completion.chunk"
 _SENT_WHOLE = {"role", "id", "type", "format"}  # some servers repeat these in every chunk
 
 
@@ -32,6 +33,8 @@ class Chat(Api):
         }
         details = usage_details(usage, usage.get("prompt_tokens"), usage.get("completion_tokens"))
         details |= token_details((choice.get("logprobs") or {}).get("content") or []) | without_nulls(given)
+        if _lacks_tokens(body, details, are_llamas=not given["token_ids"]):
+            details = without_nulls(details | {"token_ids": None, "logprobs": None})
         return Reply(choice["message"] | {"role": "assistant"}, details)
 
     def stream(self) -> Stream:
@@ -82,20 +85,21 @@ class _ChatStream(Stream):
 
     def body(self) -> Json:
         message = self._choice["message"] | {"tool_calls": list(self._calls.values())}
-        choice = self._choice | {"message": message}
-        if self._lacks_tokens():
-            choice |= {"token_ids": None, "logprobs": None}
-        return self._body | {"choices": [choice]}
+        choices = [self._choice | {"message": message}, *([{}] if self._has_others else [])]
+        return self._body | {"object": _STREAMED, "choices": choices}
 
-    def _lacks_tokens(self) -> bool:
-        """Servers send no chunk for a token that adds no text. Ids with a gap would train the wrong thing."""
-        tokens = self._choice.get("logprobs", {}).get("content", ())
-        given = len(self._choice.get("token_ids") or [token for token in tokens if "id" in token])
-        sampled = self._body.get("usage", {}).get("completion_tokens")
-        if not given or not sampled or self._has_others:
-            return False
-        stop_token = self._choice.get("finish_reason") != "length"  # llama.cpp's streams never hold it
-        return bool(given + stop_token < sampled)
+
+def _lacks_tokens(body: Json, details: Json, *, are_llamas: bool) -> bool:
+    """Ids with a gap would train the wrong thing.
+
+    llama.cpp leaves out a token that ends inside a character, and any stream may leave out one that adds no
+    text. The stop token is let pass, since llama.cpp's streams never hold it.
+    """
+    is_streamed = body.get("object") == _STREAMED
+    if "token_ids" not in details or len(body["choices"]) > 1 or not (is_streamed or are_llamas):
+        return False
+    stop_token = is_streamed and details.get("finish_reason") != "length"
+    return bool(len(details["token_ids"]) + stop_token < details.get("completion_tokens", 0))
 
 
 def _extend(whole: Json, piece: Json) -> None:

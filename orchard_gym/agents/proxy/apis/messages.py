@@ -7,6 +7,7 @@ from typing import Any
 from orchard_gym.agents.proxy.apis.base import (
     Api,
     Json,
+    Repeats,
     Reply,
     Stream,
     function_call,
@@ -31,16 +32,13 @@ class Messages(Api):
     name = "messages"
     path = "/messages"
 
+    def __init__(self) -> None:
+        self._repeats = Repeats(_in_chat_form)
+
     def prompt(self, request: Json) -> tuple[list[Json], list[Json]]:
         system = request.get("system")
         messages = [{"role": "system", "content": system}] if system else []
-        for message in request["messages"]:
-            if isinstance(message["content"], str):
-                messages.append(message)
-            elif message["role"] == "assistant":
-                messages.append(_assistant(message["content"]))
-            else:
-                messages += _results_and_text(message["role"], message["content"])
+        messages += self._repeats.messages(request["messages"])
         return [_tool(tool) for tool in request.get("tools") or ()], messages
 
     def reply(self, body: Json) -> Reply:
@@ -53,6 +51,14 @@ class Messages(Api):
 
     def stream(self) -> Stream:
         return _MessagesStream()
+
+
+def _in_chat_form(message: Json) -> list[Json]:
+    if isinstance(message["content"], str):
+        return [message]
+    if message["role"] == "assistant":
+        return [_assistant(message["content"])]
+    return _results_and_text(message["role"], message["content"])
 
 
 def _tool(tool: Json) -> Json:

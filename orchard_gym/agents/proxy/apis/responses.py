@@ -7,6 +7,7 @@ from typing import Any
 from orchard_gym.agents.proxy.apis.base import (
     Api,
     Json,
+    Repeats,
     Reply,
     Stream,
     function_call,
@@ -27,6 +28,7 @@ class Responses(Api):
     def __init__(self) -> None:
         self._conversations: dict[str, list[Json]] = {}  # by response id
         self._items: dict[str, Json] = {}  # the model's, by id
+        self._repeats = Repeats(_in_chat_form)
 
     def refusal(self, request: Json) -> str | None:
         for name in ("conversation", "prompt", "background"):
@@ -47,11 +49,9 @@ class Responses(Api):
         given = request.get("input") or []
         items = [{"role": "user", "content": given}] if isinstance(given, str) else given
         items = [self._items[item["id"]] if _is_reference(item) else item for item in items]
-        for is_the_models, group in itertools.groupby(items, _is_the_models):
-            if is_the_models:
-                messages.append(_assistant(group))
-            else:
-                messages += map(_other, group)
+        messages += self._repeats.messages(
+            [list(turn) for _, turn in itertools.groupby(items, _is_the_models)]
+        )
         return [_tool(tool) for tool in request.get("tools") or ()], messages
 
     def reply(self, body: Json) -> Reply:
@@ -78,11 +78,17 @@ class Responses(Api):
 
 
 def _is_reference(item: Any) -> bool:
-    return isinstance(item, dict) and (item.get("type") == "item_reference" or item.keys() == {"id"})
+    return isinstance(item, dict) and (
+        item.get("type") == "item_reference" or (len(item) == 1 and "id" in item)
+    )
 
 
 def _is_the_models(item: Json) -> bool:
     return item["role"] == "assistant" if "role" in item else not item["type"].endswith(_NOT_THE_MODELS)
+
+
+def _in_chat_form(turn: list[Json]) -> list[Json]:
+    return [_assistant(turn)] if _is_the_models(turn[0]) else [_other(item) for item in turn]
 
 
 def _tool(tool: Json) -> Json:
