@@ -1,6 +1,7 @@
 """Fork for backends that cannot take a snapshot: make a fresh sandbox's files equal to another's."""
 
 import contextlib
+import errno
 import re
 import stat
 from collections.abc import Iterable, Iterator
@@ -8,11 +9,14 @@ from typing import NamedTuple, Protocol
 
 from orchard_gym.core.errors import ForkError
 from orchard_gym.sandboxes.execution import OWN_TOOLS, TEMPORARY, Execution, temporary_path
+from orchard_gym.sandboxes.parts import PART
 from orchard_gym.sandboxes.protocol import GiB, MiB
 
 _TIMEOUT = 1800.0
 _BATCH_NAMES = 24_000  # bytes, which every xargs passes to a single tar
 _BATCH_BYTES = 32 * MiB
+_MAX_LISTING = 128 * MiB  # about a million files
+_MAX_ARCHIVE = 64 * GiB
 _TRIES = 3
 _NOT_COPIED = (
     "/proc",
@@ -23,6 +27,13 @@ _NOT_COPIED = (
     "/etc/resolv.conf",
     f"{TEMPORARY}*",
 )
+# By what a name should be: the test that it is something else. Another replica may have put it right.
+_IS_NOT = {
+    stat.S_IFDIR: '[ -L "$n" ] || [ ! -d "$n" ]',
+    stat.S_IFREG: '[ -L "$n" ] || [ ! -f "$n" ]',
+    stat.S_IFIFO: '[ -L "$n" ] || [ ! -p "$n" ]',
+    stat.S_IFLNK: '[ ! -L "$n" ]',
+}
 _ENTRY = re.compile(rb"([0-9a-f]+) (\d+ \d+) (\d+) (-?\d+) (-?\d+) (/.*)", re.DOTALL)
 # What find and tar say about a file that a background job is changing.
 _HARMLESS = re.compile(
@@ -50,7 +61,9 @@ def copy_files(parent: Copyable, child: Copyable, *, since: float, skip: Iterabl
     """Both run the same image, and nothing in `parent` changed before the time `since` on its clock."""
     try:
         wanted, present = _entries(parent, skip), _entries(child, skip)
-        _remove(child, [n for n in wanted if n in present and _kind(wanted[n]) != _kind(present[n])])
+        for kind, is_other in _IS_NOT.items():
+            changed = [n for n in wanted if n in present and _kind(wanted[n]) == kind != _kind(present[n])]
+            _remove(child, changed, only_if=is_other)
         differing = [
             name
             for name, entry in wanted.items()
@@ -83,7 +96,7 @@ def _temporary(sandbox: Copyable) -> Iterator[str]:
     try:
         yield path
     finally:
-        sandbox.execute(f"{OWN_TOOLS}rm -f {path} {path}.tar", timeout=_TIMEOUT)
+        sandbox.execute(f"{OWN_TOOLS}rm -f {path} {path}.tar {path}.part", timeout=_TIMEOUT)
 
 
 def _run(sandbox: Copyable, script: str, *, tries: int = 1) -> None:
@@ -104,7 +117,7 @@ def _entries(sandbox: Copyable, skip: Iterable[str]) -> dict[bytes, _Entry]:
     with _temporary(sandbox) as file:
         script = f"find / /dev/shm -mindepth 1 '(' {pruned} ')' -prune -o ! -type s {show} >{file}"
         _run(sandbox, script, tries=_TRIES)
-        listing = sandbox.read(file, max_bytes=GiB)
+        listing = sandbox.read(file, max_bytes=_MAX_LISTING)
     entries = {}
     for found in filter(None, map(_ENTRY.fullmatch, listing.split(b"//\n"))):
         mode = int(found[1], 16)
@@ -115,11 +128,12 @@ def _entries(sandbox: Copyable, skip: Iterable[str]) -> dict[bytes, _Entry]:
     return entries
 
 
-def _remove(sandbox: Copyable, names: list[bytes]) -> None:
+def _remove(sandbox: Copyable, names: list[bytes], *, only_if: str = "") -> None:
     if names:
         with _temporary(sandbox) as file:
             sandbox.write(file, b"\0".join(names))
-            _run(sandbox, f"xargs -0 rm -rf <{file}")
+            each = f"""/bin/sh -c 'for n; do if {only_if}; then rm -rf "$n" || exit; fi; done' sh"""
+            _run(sandbox, f"xargs -0 {each if only_if else 'rm -rf'} <{file}")
 
 
 def _batches(names: list[bytes], entries: dict[bytes, _Entry]) -> Iterator[list[bytes]]:
@@ -135,11 +149,28 @@ def _batches(names: list[bytes], entries: dict[bytes, _Entry]) -> Iterator[list[
         yield batch
 
 
+def _carry(parent: Copyable, child: Copyable, file: str) -> None:
+    """In parts, so that a large file in a sandbox cannot take a service's memory."""
+    archive, part = f"{file}.tar", f"{file}.part"
+    try:
+        return child.write(archive, parent.read(archive, max_bytes=PART))
+    except OSError as error:
+        if error.errno != errno.EFBIG:
+            raise
+    for offset in range(0, _MAX_ARCHIVE, PART):
+        _run(parent, f"tail -c +{offset + 1} <{archive} | head -c {PART} >{part}")
+        child.write(part, data := parent.read(part, max_bytes=PART))
+        _run(child, f"cat {part} >>{archive} && rm {part}")
+        if len(data) < PART:
+            return None
+    raise ForkError(f"The sandbox's files cannot be copied: one is larger than {_MAX_ARCHIVE} bytes.")
+
+
 def _transfer(parent: Copyable, child: Copyable, names: list[bytes]) -> None:
     with _temporary(parent) as file:
         # The list goes along, since not every tar unpacks an archive whose files have all vanished.
         parent.write(file, b"\0".join(b"." + name for name in (file.encode(), *names)))
         pack = f"cd / && xargs -0 tar --no-recursion --numeric-owner -cf {file}.tar <{file}"
         _run(parent, pack, tries=_TRIES)
-        child.write(f"{file}.tar", parent.read(f"{file}.tar", max_bytes=64 * GiB))
+        _carry(parent, child, file)
     _run(child, f"tar --numeric-owner -xpf {file}.tar -C /; status=$?; rm -f {file} {file}.tar; exit $status")

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import errno
 import hashlib
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from orchard_gym.sandboxes.protocol import MiB, Sandbox, SandboxWrecked
 from orchard_gym.sandboxes.requests import MAX_OUTPUT, Record, Refused, Request, encode_error
 
 MAX_WAITING = 64
+MAX_WAITING_BYTES = 48 * MiB  # a pod's agent has little memory
 KEPT_IDS = 20_000
 KEPT_RECORDS = 1000
 KEPT_BYTES = 4 * MiB  # and the latest record, whatever its size
@@ -31,7 +33,7 @@ class _Job:
     record: Record
     work: Callable[[], Outcome] | None
     id: str = ""
-    size: int = 0
+    size: int = 0  # of its request, and then of its record
     waiters: list["Future[Record]"] = dataclasses.field(default_factory=list)
 
 
@@ -140,8 +142,11 @@ class Session:
             raise Refused("There is no such job.", status=404)
         if len(self._queue) > MAX_WAITING:
             raise Refused(f"{MAX_WAITING} requests are waiting for this sandbox already.", status=503)
+        size = len(request.data) + sum(sys.getsizeof(value) for value in request.arguments.values())
+        if self._queue and size + sum(waiting.size for waiting in self._queue) > MAX_WAITING_BYTES:
+            raise Refused("Too much data is waiting for this sandbox already.", status=503)
         record = Record(label=request.arguments.get("label", ""), created_at=time.time())
-        job = _Job(record, lambda: self.perform(request), request.id)
+        job = _Job(record, lambda: self.perform(request), request.id, size)
         if request.id:
             self._digests[request.id], self._jobs[request.id] = digest, job
             if len(self._digests) > KEPT_IDS:

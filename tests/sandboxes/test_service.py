@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import json
 import os
 import random
@@ -293,6 +294,15 @@ def test_bad_input_is_named(service, box, path, body, words):
     response = service.ask("POST", url, body=json.dumps(body), headers={"Content-Type": "application/json"})
     assert response.status in (400, 422, 424) and words in response.json()["detail"]
     assert box.exec("echo alive")[0] == "alive\n"
+
+
+@local_only
+def test_a_sandbox_that_never_started_is_gone_and_no_error_of_the_services(service, closing):
+    digest = hashlib.sha256(b"no tar file").hexdigest()
+    service.ok("PUT", f"/archives/{digest}", body=b"no tar file")
+    for fields in ({"archives": {"/a": digest}}, {"workdir": "/etc/passwd"}):
+        response = closing(Box(service, **fields)).ask("POST", "/exec", {"command": "true"})
+        assert (response.status, response.json()["error"]["kind"]) == (410, "fault")
 
 
 @local_only

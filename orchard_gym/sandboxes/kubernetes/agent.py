@@ -4,27 +4,23 @@ It is the host's half of the supervisor, and keeps the sandbox's `Session`. So a
 back, or another take its place, and the sandbox can neither see the agent nor starve it.
 """
 
-import contextlib
 import functools
 import json
 import os
-import queue
 import select
 import shlex
 import signal
 import socket
 import sys
-import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from orchard_gym.core.errors import Fault
-from orchard_gym.sandboxes.kubernetes import frames, layout, tools
+from orchard_gym.sandboxes.kubernetes import hosts, layout, tools
 from orchard_gym.sandboxes.pipes import Pipes
 from orchard_gym.sandboxes.protocol import Limits, SandboxSpec
-from orchard_gym.sandboxes.requests import Record, Refused, Request
+from orchard_gym.sandboxes.requests import Refused, Request
 from orchard_gym.sandboxes.session import Outcome, Session
 from orchard_gym.sandboxes.shell import ShellSandbox
 
@@ -99,39 +95,6 @@ class _PodSession(Session):
         return super().perform(request)
 
 
-def _converse(session: Session, relay: socket.socket) -> None:
-    """Serve one host. The relay is what its `exec` started: it hands over its stdin and stdout."""
-    stdin, stdout = socket.recv_fds(relay, 1, 2)[1]
-    answers: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-
-    def send() -> None:
-        with contextlib.suppress(OSError), relay, open(stdout, "wb") as stream:
-            while answer := answers.get():
-                stream.write(frames.pack(answer))
-                stream.flush()
-                del answer
-
-    def answer(number: int, done: "Future[Record]") -> None:
-        answers.put({"number": number, **vars(done.result())})
-
-    threading.Thread(target=send, daemon=True).start()
-    unpacker = frames.Unpacker()
-    try:
-        while chunk := os.read(stdin, 1 << 16):
-            for fields in unpacker.feed(chunk):
-                number, request = fields.pop("number"), Request(**fields)
-                if request.action in ("ping", "touch"):
-                    if request.action == "touch":
-                        session.used_at = time.monotonic()
-                    answers.put({"number": number})
-                else:
-                    future = session.close() if request.action == "end" else session.submit(request)
-                    future.add_done_callback(functools.partial(answer, number))
-    finally:
-        os.close(stdin)
-        answers.put(None)
-
-
 def main() -> None:
     if (_SHARED / "in").exists():  # restarted, which the supervisor has not outlived
         sys.exit(layout.STOPPED)
@@ -139,7 +102,6 @@ def main() -> None:
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(layout.SOCKET)
     listener.listen(64)
-    listener.settimeout(min(order["idle_seconds"] / 4, 5))
     limits = order["spec"]["limits"]
     limits["disk_bytes"] += order["archive_bytes"]  # each arrives as one file
     try:
@@ -148,9 +110,10 @@ def main() -> None:
         print(error, file=sys.stderr)
         sys.exit(layout.NOT_STARTED)
     session = _PodSession(shell, awaits_copy=order["is_fork"])
-    while time.monotonic() < session.used_at + order["idle_seconds"] or (
-        order["is_served"] and session.is_busy
-    ):
-        with contextlib.suppress(TimeoutError, RuntimeError):  # the second: no thread can start
-            threading.Thread(target=_converse, args=(session, listener.accept()[0]), daemon=True).start()
+
+    def is_wanted() -> bool:
+        is_working = order["is_served"] and session.is_busy
+        return bool(is_working or time.monotonic() < session.used_at + order["idle_seconds"])
+
+    hosts.serve(listener, session, is_wanted)
     os._exit(layout.EXPIRED)

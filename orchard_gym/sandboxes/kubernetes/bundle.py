@@ -22,7 +22,7 @@ _FILES = {
         "shell.py",
         "streams.py",
     ],
-    "sandboxes/kubernetes/": ["agent.py", "frames.py", "layout.py", "tools.py"],
+    "sandboxes/kubernetes/": ["agent.py", "frames.py", "hosts.py", "layout.py", "tools.py"],
 }
 
 START_AGENT = f"""import base64, os, sys

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 import os
 import ssl
 import time
@@ -15,10 +16,16 @@ import urllib3
 import websocket
 from kubernetes import client, config
 
-from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault, describe
 from orchard_gym.sandboxes.kubernetes import status
-from orchard_gym.sandboxes.kubernetes.manifest import NETWORK_POLICIES, OWNER_LABEL, Object
+from orchard_gym.sandboxes.kubernetes.manifest import (
+    NETWORK_POLICIES,
+    OWNER_LABEL,
+    Object,
+    is_abandoned,
+    is_sandbox,
+    order_of,
+)
 from orchard_gym.sandboxes.kubernetes.settings import Settings, read_settings
 
 TIMEOUT = 20.0
@@ -60,6 +67,20 @@ def _connect(pid: int, files: str, settings: Settings) -> "Cluster":
     return cluster
 
 
+def _is_forgotten(pod: Object) -> bool:
+    if is_abandoned(pod) or status.has_expired(pod):
+        return True
+    if (ended_at := status.ended_at(pod)) is not None:
+        return time.time() - ended_at > _KEEP_ENDED
+    if status.has_started(pod):
+        return False
+    # Its agent does not count idle time yet, and without a node its deadline does not run either.
+    order = order_of(pod)
+    patience = order.start_seconds + order.idle_seconds if order else math.inf
+    age = time.time() - status.seconds_of(pod["metadata"]["creationTimestamp"])
+    return bool(age > min(patience, pod["spec"].get("activeDeadlineSeconds", math.inf)))
+
+
 class Cluster:
     def __init__(self, configuration: Any, namespace: str, settings: Settings) -> None:
         self.namespace = namespace
@@ -76,6 +97,8 @@ class Cluster:
             # Over quota, even a pod that exists is refused as a new one.
             if error.status in (403, 409) and (pod := self.get(manifest["metadata"]["name"])):
                 return pod
+            if error.status == 409 and "already exists" in str(error):  # and has gone since
+                return self.create(manifest)
             if "exceeded quota" in str(error):
                 raise Fault(str(error), code="quota_full") from None
             raise
@@ -102,7 +125,7 @@ class Cluster:
         options = {"label_selector": f"{OWNER_LABEL}={owner}" if owner else OWNER_LABEL, "limit": 200}
         while True:
             page = self._call("Listing pods", self._core.list_namespaced_pod, self.namespace, **options)
-            for pod in page["items"]:
+            for pod in filter(is_sandbox, page["items"]):
                 for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
                     container.pop("env", None)  # most of its size
                 found.append(pod)
@@ -123,15 +146,8 @@ class Cluster:
         """Delete the pods that nobody will ask about again. Returns those kept and those deleted."""
         kept, swept = [], []
         for pod in self.pods():
-            metadata, ended_at = pod["metadata"], status.ended_at(pod)
-            has_started = "startTime" in pod.get("status", {})  # until then, its deadline does not run
-            age = time.time() - status.seconds_of(metadata["creationTimestamp"])
-            if "deletionTimestamp" not in metadata and (
-                storage.is_abandoned(metadata["labels"][OWNER_LABEL])
-                or status.has_expired(pod)
-                or (ended_at is not None and time.time() - ended_at > _KEEP_ENDED)
-                or (not has_started and age > pod["spec"]["activeDeadlineSeconds"])
-            ):
+            metadata = pod["metadata"]
+            if "deletionTimestamp" not in metadata and _is_forgotten(pod):
                 self.delete(metadata["name"], metadata["uid"])
                 swept.append(pod)
             else:

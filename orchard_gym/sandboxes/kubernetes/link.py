@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 import websocket
 
@@ -21,6 +21,11 @@ _CHUNK = 1 << 18
 _VERDICT_SECONDS = 15.0  # a node takes some seconds to say why a pod ended
 
 
+class _Asked(NamedTuple):
+    request: Request
+    answers: "list[Future[Record]]"
+
+
 class Link:
     """A thread of its own does all the talking.
 
@@ -32,10 +37,10 @@ class Link:
         self.uid = uid
         self.failure: Exception | None = None
         self._cluster, self._name = cluster, name
-        self._ping = frames.pack({"number": 0, "action": "touch" if keeps_alive else "ping"})
+        self._ping = Request("touch" if keeps_alive else "ping")
         self._numbers = itertools.count(1)
-        self._lock = threading.Lock()
-        self._pending: dict[int, tuple[bytes, Future[Record]]] = {}
+        self._lock = threading.RLock()  # the collector may end a sandbox on any thread
+        self._pending: dict[int, _Asked] = {}
         self._bell, self._bell_pull = socket.socketpair()
         self._bell_pull.setblocking(False)
         self._heard_at = time.monotonic()
@@ -44,13 +49,14 @@ class Link:
     def submit(self, request: Request) -> "Future[Record]":
         """As `Session.submit`. A request that must not be carried out twice needs an id."""
         answer: Future[Record] = Future()
-        number = next(self._numbers)
-        frame = frames.pack({"number": number, **vars(request)})
         with self._lock:
             if self.failure:
                 answer.set_result(Record(error=encode_error(self.failure)))
+            # A client that polls must not have the request, and later its output, sent for each poll.
+            elif request.id and (same := [a for a in self._pending.values() if a.request == request]):
+                same[0].answers[:] = [*(each for each in same[0].answers if not each.cancelled()), answer]
             else:
-                self._pending[number] = frame, answer
+                self._pending[next(self._numbers)] = _Asked(request, [answer])
                 self._ring()
         return answer
 
@@ -67,8 +73,8 @@ class Link:
                 return
             self.failure, pending, self._pending = error, self._pending, {}
             self._ring()
-        for _, answer in pending.values():
-            _settle(answer, Record(error=encode_error(error)))
+        for asked in pending.values():
+            _settle(asked, Record(error=encode_error(error)))
 
     def _main(self) -> None:
         with self._bell, self._bell_pull:
@@ -121,15 +127,14 @@ class Link:
         while not self.failure:
             with self._lock:
                 sent &= self._pending.keys()
-                unsent = {n: frame for n, (frame, _) in self._pending.items() if n not in sent}
+                unsent = {n: asked.request for n, asked in self._pending.items() if n not in sent}
             sent |= unsent.keys()
             if time.monotonic() > pinged_at + interval:
                 unsent[0], pinged_at = self._ping, time.monotonic()
-            for frame in unsent.values():
-                for start in range(0, len(frame), _CHUNK):
-                    connection.send_binary(_STDIN + frame[start : start + _CHUNK])
-                    alive_at = time.monotonic() if start else alive_at
-            del unsent
+            while unsent:
+                number = min(unsent)
+                if _send(connection, number, unsent.pop(number)) > _CHUNK:
+                    alive_at = time.monotonic()
             if not getattr(connection.sock, "pending", int)():  # TLS may have read ahead
                 ready = dict(poll.poll(interval * 1000))
                 if self._bell.fileno() in ready:
@@ -152,9 +157,9 @@ class Link:
         if record.error and record.error["kind"] == "wrecked":
             self._fail(self._blame(decode_error(record.error)))
         with self._lock:
-            _, answer = self._pending.pop(number, (b"", None))
-        if answer:
-            _settle(answer, record)
+            asked = self._pending.pop(number, None)
+        if asked:
+            _settle(asked, record)
 
     def _blame(self, otherwise: Exception) -> Exception:
         """The agent saw the shell end, but cannot know whether the cluster ended it."""
@@ -166,6 +171,14 @@ class Link:
         return error
 
 
-def _settle(answer: "Future[Record]", record: Record) -> None:
-    if answer.set_running_or_notify_cancel():
-        answer.set_result(record)
+def _send(connection: Any, number: int, request: Request) -> int:
+    frame = frames.pack({"number": number, **vars(request)})
+    for start in range(0, len(frame), _CHUNK):
+        connection.send_binary(_STDIN + frame[start : start + _CHUNK])
+    return len(frame)
+
+
+def _settle(asked: _Asked, record: Record) -> None:
+    for answer in asked.answers:
+        if answer.set_running_or_notify_cancel():
+            answer.set_result(record)

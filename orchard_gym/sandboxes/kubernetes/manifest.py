@@ -1,22 +1,31 @@
 """The objects that a sandbox is made of."""
 
+import contextlib
 import dataclasses
+import functools
+import inspect
 import json
 import math
+import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
+from orchard_gym.core import storage
 from orchard_gym.sandboxes.kubernetes import bundle, layout
 from orchard_gym.sandboxes.kubernetes.settings import Settings
 from orchard_gym.sandboxes.protocol import CAPABILITIES, Limits, MiB, SandboxSpec
 from orchard_gym.sandboxes.shell import ANY_SUPERVISOR, supervisor_environment
 
 Object = dict[str, Any]
+T = TypeVar("T")
 
 OWNER_LABEL = "orchard-gym/owner"
 _NETWORK_LABEL = "orchard-gym/network"
 _ORDER = "orchard-gym/order"
-_ORDER_VERSION = 1
+_ORDER_VERSION = 1  # a release may add fields without changing it
+_BOOT = "orchard-gym/boot"
 
 CLUSTER_VARIABLES = (  # which every container gets
     *(
@@ -51,6 +60,7 @@ class Order:
     Attributes:
         spec: Without archives; `archive_bytes` is the room that they need.
         idle_seconds: After so long without a request the agent ends the sandbox.
+        start_seconds: How long its owner waits for it to start.
         is_served: Whether a running command counts as a request, since no host needs to wait for it.
         notes: The service's own.
     """
@@ -59,17 +69,46 @@ class Order:
     cpu: float
     idle_seconds: float
     archive_bytes: int = 0
+    start_seconds: float = math.inf
     is_served: bool = False
     is_fork: bool = False
     notes: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
-def order_of(pod: Object) -> Order:
-    fields = json.loads(pod["metadata"]["annotations"][_ORDER])
-    del fields["version"]
-    spec = fields.pop("spec")
-    spec |= {"limits": Limits(**spec["limits"]), "writable": tuple(spec["writable"])}
-    return Order(spec=SandboxSpec(**spec), **fields)
+def is_sandbox(pod: Object) -> bool:
+    """Whether any release made it. A pod of somebody else's may have our label."""
+    return _ORDER in pod["metadata"].get("annotations", {})
+
+
+def order_of(pod: Object) -> Order | None:
+    """None if this release cannot read it."""
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        fields = json.loads(pod["metadata"]["annotations"][_ORDER])
+        if fields["version"] == _ORDER_VERSION:
+            spec = fields["spec"]
+            limits, writable = _made_of(Limits, spec["limits"]), tuple(spec["writable"])
+            spec = _made_of(SandboxSpec, spec | {"limits": limits, "writable": writable})
+            return _made_of(Order, fields | {"spec": spec})
+    return None
+
+
+def _made_of(kind: Callable[..., T], fields: Object) -> T:
+    return kind(**{name: fields[name] for name in inspect.signature(kind).parameters if name in fields})
+
+
+def is_abandoned(pod: Object) -> bool:
+    """Whether a process on this machine made it, and has ended. Other machines may have this one's name."""
+    metadata = pod["metadata"]
+    return metadata["annotations"].get(_BOOT) == _boot() and storage.is_abandoned(
+        metadata["labels"][OWNER_LABEL]
+    )
+
+
+@functools.cache
+def _boot() -> str:
+    with contextlib.suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return storage.digest_of(uuid.getnode())
 
 
 def pod_manifest(name: str, owner: str, order: Order, settings: Settings) -> Object:
@@ -93,12 +132,14 @@ def pod_manifest(name: str, owner: str, order: Order, settings: Settings) -> Obj
     if not order.spec.network:  # so that a lookup fails at once
         spec |= {"dnsPolicy": "None", "dnsConfig": {"nameservers": ["127.0.0.1"]}}
     plain = dataclasses.replace(order.spec, archives={}, variables=dict(order.spec.variables))
-    stored = {"version": _ORDER_VERSION, **dataclasses.asdict(dataclasses.replace(order, spec=plain))}
+    order = dataclasses.replace(order, spec=plain, start_seconds=settings.start_timeout)
+    stored = {"version": _ORDER_VERSION, **dataclasses.asdict(order)}
     metadata = {
         "name": name,
         "labels": {OWNER_LABEL: owner, _NETWORK_LABEL: "outgoing" if order.spec.network else "none"},
         "annotations": {
             _ORDER: json.dumps(stored),
+            _BOOT: _boot(),
             "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
         },
     }

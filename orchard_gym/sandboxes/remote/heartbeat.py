@@ -1,6 +1,7 @@
 """Keep a process's remote sandboxes from expiring while it thinks."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import threading
@@ -11,10 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 from orchard_gym.sandboxes.remote.connection import Connection
 
 
+@dataclasses.dataclass
+class _Pulse:
+    interval: float
+    due_at: float
+
+
 class _Heart:
     def __init__(self, connection: Connection) -> None:
-        self.due: dict[str, tuple[float, float]] = {}  # by a sandbox's path: when, and how often
-        self.lock = threading.Lock()
+        # No lock, since the collector may end a sandbox on the very thread that would hold it.
+        self.pulses: dict[str, _Pulse] = {}  # by a sandbox's path
         self._connection = connection
         threading.Thread(target=self._beat, name="orchard-heartbeat", daemon=True).start()
 
@@ -22,9 +29,11 @@ class _Heart:
         while True:
             time.sleep(0.25)
             now = time.monotonic()
-            with self.lock:
-                paths = [path for path, (when, _) in self.due.items() if when <= now]
-                self.due |= {path: (now + self.due[path][1], self.due[path][1]) for path in paths}
+            paths = []
+            for path, pulse in self.pulses.copy().items():
+                if pulse.due_at <= now:
+                    pulse.due_at = now + pulse.interval
+                    paths.append(path)
             with contextlib.suppress(RuntimeError), ThreadPoolExecutor(16) as senders:  # the error: at exit
                 senders.map(self._send, paths)
 
@@ -41,10 +50,8 @@ def _heart(pid: int, connection: Connection) -> _Heart:
 @contextlib.contextmanager
 def beating(connection: Connection, path: str, idle_seconds: float) -> Iterator[None]:
     heart, interval = _heart(os.getpid(), connection), idle_seconds / 5
-    with heart.lock:
-        heart.due[path] = time.monotonic() + interval, interval
+    heart.pulses[path] = _Pulse(interval, time.monotonic() + interval)
     try:
         yield
     finally:
-        with heart.lock:
-            del heart.due[path]
+        del heart.pulses[path]

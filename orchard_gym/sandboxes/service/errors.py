@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from orchard_gym.core.errors import Fault, ForkError
 from orchard_gym.sandboxes.protocol import SandboxWrecked
 from orchard_gym.sandboxes.requests import Refused, encode_error
+from orchard_gym.sandboxes.service.fleet import NeverStarted
 
 _STATUS_BY_CODE = {
     "ENOENT": 404,
@@ -34,6 +35,8 @@ def response_for(error: Exception) -> JSONResponse:
     )
     if getattr(error, "may_pass", False):
         status = 503
+    elif isinstance(error, NeverStarted):
+        status = 410
     detail = f"{encoded['message']}: {encoded['path']}" if "path" in encoded else encoded["message"]
     headers = {"Retry-After": "2"} if status == 503 else None
     return JSONResponse({"detail": detail, "error": encoded}, status, headers)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from orchard_gym.core.errors import Fault
 from orchard_gym.sandboxes.protocol import SandboxSpec
 from orchard_gym.sandboxes.requests import Record, Refused, Request
 
@@ -85,6 +86,10 @@ class Fleet(Protocol):
     async def close(self) -> None: ...
 
 
+class NeverStarted(Fault):
+    """A sandbox's own failure, where the same code could also be the service's."""
+
+
 def unknown(sandbox_id: str) -> Refused:
     return Refused(
         f"There is no sandbox {sandbox_id}. It may have been deleted, or have expired.", status=404
@@ -100,6 +105,8 @@ def full(limit: int) -> Refused:
 
 
 def check_ready(state: State) -> None:
+    if isinstance(state.failure, Fault) and state.failure.code in ("sandbox_unavailable", "setup_failed"):
+        raise NeverStarted(state.failure)
     if state.failure:
         raise state.failure.with_traceback(None)
     if not state.is_ready:

@@ -1,5 +1,6 @@
 """What every request passes first: its key is checked before its body is read, and its body is capped."""
 
+import asyncio
 import hashlib
 import re
 import secrets
@@ -81,6 +82,7 @@ class Guard:
         too_large = f"The body is larger than {limit} bytes."
         size = limit if b"transfer-encoding" in headers else int(headers.get(b"content-length", 0))
         held = received = 0
+        has_answered = False
 
         async def receive_some() -> Message:
             nonlocal received
@@ -91,7 +93,9 @@ class Guard:
             return message
 
         async def send_marked(message: Message) -> None:
+            nonlocal has_answered
             if message["type"] == "http.response.start":
+                has_answered = True
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
                 route = getattr(scope.get("route"), "path", "other")
                 self._metrics.count(scope["method"], route, message["status"], time.perf_counter() - start)
@@ -111,5 +115,10 @@ class Guard:
         self._body_bytes += held
         try:
             await self._app(scope, receive_some, send_marked)
+        except asyncio.CancelledError:
+            if has_answered:
+                raise
+            # Only a server that is stopping cancels, and would answer 500, which no client tries again.
+            await response_for(Refused("The service is stopping.", status=503))(scope, receive, send_marked)
         finally:
             self._body_bytes -= held

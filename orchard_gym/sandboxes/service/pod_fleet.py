@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import logging
 import time
@@ -39,6 +40,20 @@ _log = logging.getLogger(__name__)
 
 def _name(owner: str, sandbox_id: str) -> str:
     return "orchard-" + hashlib.sha256(f"{owner} {sandbox_id}".encode()).hexdigest()[:24]
+
+
+def _is_readable(pod: Object) -> bool:
+    order = order_of(pod)
+    return order is not None and {"sandbox_id", "token"} <= order.notes.keys()
+
+
+def _order(pod: Object) -> Order:
+    if (order := order_of(pod)) and _is_readable(pod):
+        return order
+    # During an upgrade, a retry may reach a replica that can.
+    raise Refused(
+        "Another release of the service made this sandbox, which this one can only delete.", status=503
+    )
 
 
 def _is_gone(pod: Object) -> bool:
@@ -80,19 +95,19 @@ class PodFleet:
     async def fork(self, owner: str, sandbox_id: str, child_id: str, token: str) -> State:
         key = _name(owner, child_id), token
         if key not in self._forks:
-            self._forks[key] = task = asyncio.create_task(self._fork(owner, sandbox_id, child_id, token))
-            # Kept for a while, so that a client that polls learns of a failure.
-            later = asyncio.get_running_loop().call_later
-            task.add_done_callback(
-                lambda _: later(60 if task.cancelled() or task.exception() else 0, self._forks.pop, key)
-            )
-        return await asyncio.shield(self._forks[key])
+            self._forks[key] = asyncio.create_task(self._fork(owner, sandbox_id, child_id, token))
+            self._forks[key].add_done_callback(functools.partial(self._forget_later, key))
+        task = self._forks[key]
+        await asyncio.wait([task])
+        self._forget(key, task)  # so that a retry after a 503 starts anew
+        return task.result()
 
     async def describe(self, owner: str, sandbox_id: str, wait: float = 0) -> State:
         return self._state(await self.pod(owner, sandbox_id, wait))
 
     async def list(self, owner: str) -> list[State]:
-        return [self._state(pod) for pod in await self.call(self.cluster.pods, owner) if not _is_gone(pod)]
+        found = await self.call(self.cluster.pods, owner)
+        return [self._state(pod) for pod in found if _is_readable(pod) and not _is_gone(pod)]
 
     async def submit(self, owner: str, sandbox_id: str, request: Request) -> Record:
         return await asyncio.wrap_future((await self._link(owner, sandbox_id)).submit(request))
@@ -102,7 +117,7 @@ class PodFleet:
             (await self.submit(owner, sandbox_id, Request("touch"))).checked()
 
     async def delete(self, owner: str, sandbox_id: str) -> None:
-        pod = await self.pod(owner, sandbox_id)
+        pod = await self._find(owner, sandbox_id)
         name = pod["metadata"]["name"]
         await self.call(self.cluster.delete, name, pod["metadata"]["uid"])
         self._names.discard(name)
@@ -142,6 +157,8 @@ class PodFleet:
 
     async def close(self) -> None:
         """The pods stay, for the next replica."""
+        for task in self._forks.values():
+            task.cancel()  # or it would fail with its links, and delete the child
         for link in self._links.values():
             link.close()
 
@@ -151,13 +168,26 @@ class PodFleet:
     async def pod(self, owner: str, sandbox_id: str, wait: float = 0) -> Object:
         start = time.monotonic()
         while True:
-            pod = await self.call(self.cluster.get, _name(owner, sandbox_id))
-            if pod is None or _is_gone(pod):
-                raise unknown(sandbox_id)
+            pod = await self._find(owner, sandbox_id)
             state, waited = self._state(pod), time.monotonic() - start
             if state.is_ready or state.failure or waited >= wait:
                 return pod
             await asyncio.sleep(min(pods.poll_interval(time.time() - state.created_at), wait - waited))
+
+    async def _find(self, owner: str, sandbox_id: str) -> Object:
+        pod = await self.call(self.cluster.get, _name(owner, sandbox_id))
+        if pod is None or _is_gone(pod):
+            raise unknown(sandbox_id)
+        return pod
+
+    def _forget_later(self, key: tuple[str, str], task: "asyncio.Task[State]") -> None:
+        """A failure is kept for a while, so that a client that polls learns of it."""
+        has_failed = task.cancelled() or task.exception()
+        asyncio.get_running_loop().call_later(60 if has_failed else 0, self._forget, key, task)
+
+    def _forget(self, key: tuple[str, str], task: "asyncio.Task[State]") -> None:
+        if self._forks.get(key) is task:
+            del self._forks[key]
 
     async def _create(self, owner: str, sandbox_id: str, order: Order, token: str) -> Object:
         name = _name(owner, sandbox_id)
@@ -177,13 +207,13 @@ class PodFleet:
         except Fault:
             self._names.discard(name)
             raise
-        if order_of(pod).notes["token"] != token:
+        if _order(pod).notes["token"] != token:
             raise taken(sandbox_id)
         return pod
 
     async def _fork(self, owner: str, sandbox_id: str, child_id: str, token: str) -> State:
         parent = await self._link(owner, sandbox_id)
-        order = dataclasses.replace(order_of(await self.pod(owner, sandbox_id)), is_fork=True)
+        order = dataclasses.replace(_order(await self.pod(owner, sandbox_id)), is_fork=True)
         await self._create(owner, child_id, order, token)
         try:
             while not (state := await self.describe(owner, child_id, order.idle_seconds / 4)).is_ready:
@@ -201,16 +231,19 @@ class PodFleet:
     async def _link(self, owner: str, sandbox_id: str) -> Link:
         name = _name(owner, sandbox_id)
         link = self._links.get(name)
-        if link and not isinstance(link.failure, Fault):
+        if link and not link.failure:
             return link
         pod = await self.pod(owner, sandbox_id, START_WAIT)
+        # Through another replica, a new sandbox may have taken a wrecked one's name.
+        if link and isinstance(link.failure, SandboxWrecked) and link.uid == pod["metadata"]["uid"]:
+            return link
         check_ready(self._state(pod))
         if self._links.get(name) in (None, link):
             self._links[name] = Link(self.cluster, name, pod["metadata"]["uid"], keeps_alive=False)
         return self._links[name]
 
     def _state(self, pod: Object) -> State:
-        order = order_of(pod)
+        order = _order(pod)
         created_at = status.seconds_of(pod["metadata"]["creationTimestamp"])
         failure = status.ending(pod) or pods.lateness(self.cluster, pod, time.time() - created_at)
         is_ready = failure is None and status.has_started(pod)
