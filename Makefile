@@ -4,8 +4,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Meta's ARE, for comparison. Its pins conflict with ours.
 ARE := $(VENV)/are
-# Likewise BrowserGym.
+# Likewise BrowserGym and verifiers.
 BROWSERGYM := $(VENV)/browsergym
+VERIFIERS := $(VENV)/verifiers
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e
 
 .PHONY: demo test lint audit benchmarks constraints system browser
@@ -14,8 +15,9 @@ demo: $(VENV)/.base | browser
 	$(BIN)/python examples/demo.py
 
 test: export WITH_FULL_CHROMIUM = 1
-test: $(VENV)/.dev $(ARE)/.installed | browser
-	ORCHARD_TEST_ARE=$(abspath $(ARE))/bin/python $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+test: $(VENV)/.dev $(ARE)/.installed $(VERIFIERS)/.installed | browser
+	ORCHARD_TEST_ARE=$(abspath $(ARE))/bin/python ORCHARD_TEST_VERIFIERS=$(abspath $(VERIFIERS))/bin/python \
+		$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -42,10 +44,12 @@ benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed | bro
 	$(BIN)/python benchmarks/bar.py
 	$(BIN)/python benchmarks/service.py
 	$(BIN)/python benchmarks/pods.py
+	$(BIN)/python benchmarks/proxy.py
 
+# Between them, these two extras hold all the others but `verifiers`.
 constraints: $(VENV)/.dev
 	$(BIN)/python -m pip install -q uv
-	$(BIN)/uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
+	$(BIN)/uv pip compile -q pyproject.toml --extra dev --extra benchmarks --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
 
 system:
 	@sh scripts/system-packages.sh
@@ -65,6 +69,12 @@ $(ARE)/.installed: | $(BIN)/python
 $(BROWSERGYM)/.installed: | $(BIN)/python
 	$(PYTHON) -m venv $(BROWSERGYM)
 	$(BROWSERGYM)/bin/python -m pip install -q --disable-pip-version-check browsergym-miniwob==0.14.3 miniwob==1.1.0
+	touch $@
+
+# With the Playwright that our browser was installed for.
+$(VERIFIERS)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PYTHON) -m venv $(VERIFIERS)
+	$(VERIFIERS)/bin/python -m pip install -q --disable-pip-version-check -e '.[verifiers]' verifiers==0.4.0 $$(grep ^playwright== constraints.txt)
 	touch $@
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python

@@ -1,0 +1,10 @@
+"""Any env as a taskset of Prime Intellect's `verifiers`. See docs/verifiers.md."""
+
+from orchard_gym.core.loading import import_extra
+
+import_extra("verifiers.v1", "verifiers", "Loading a taskset in verifiers")
+
+from orchard_gym.training.verifiers.harness import OrchardEnv, OrchardHarness  # noqa: E402
+from orchard_gym.training.verifiers.taskset import OrchardTaskset  # noqa: E402
+
+__all__ = ["OrchardEnv", "OrchardHarness", "OrchardTaskset"]
