@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from orchard_gym.cli import doctor, export, mcp, runs, serve, tasks
+from orchard_gym.cli import doctor, export, mcp, optimize, runs, serve, tasks
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.terminal import printable
 
@@ -23,6 +23,7 @@ app.command("replay")(runs.replay)
 app.add_typer(tasks.app, name="tasks")
 app.command("mcp")(mcp.mcp)
 app.command("export")(export.export)
+app.command("optimize")(optimize.optimize)
 app.command("serve")(serve.serve)
 app.command("doctor")(doctor.doctor)
 

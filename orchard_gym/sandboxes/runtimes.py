@@ -23,6 +23,7 @@ def check_runtime(runtime: object) -> str:
     if runtime == "kubernetes":
         from orchard_gym.sandboxes.kubernetes.settings import read_settings
 
+        import_extra("kubernetes", "k8s", "The kubernetes runtime")
         read_settings()
     elif ":" in runtime:
         load_backend(runtime)

@@ -88,12 +88,12 @@ def test_an_agent_that_raises_is_a_fault_that_says_where():
 @pytest.mark.parametrize(
     ("agent", "options", "problem"),
     [
-        ("orakel", {}, "must be oracle, noop, random, react or module:callable, not 'orakel'"),
+        ("orakel", {}, "must be oracle, noop, random, react, cmd:COMMAND or module:callable, not 'orakel'"),
         ("no_such_module:act", {}, "cannot be imported"),
         ("tests.helpers:ROOT", {}, "An agent is a callable"),
         ("react", {}, "needs a model"),
         ("react", {"model": "m"}, "Set OPENAI_API_KEY"),
-        ("oracle", {"model": "m"}, "for the react agent only"),
+        ("oracle", {"model": "m"}, "for the react agent and cmd: only"),
         (lambda obs, info: None, {}, "The agent returned NoneType"),
     ],
 )

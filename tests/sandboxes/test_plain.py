@@ -5,7 +5,6 @@ import re
 import threading
 
 import pytest
-import urllib3
 
 import orchard_gym as og
 from orchard_gym.core import stopping
@@ -13,6 +12,7 @@ from orchard_gym.sandboxes import CommandResult, SandboxSpec, remote
 from orchard_gym.sandboxes.protocol import SandboxWrecked
 from orchard_gym.sandboxes.remote import plain_pod
 from orchard_gym.sandboxes.remote.connection import Connection
+from orchard_gym.sandboxes.remote.wire import Response
 from tests.helpers import pids_running, unique_sleep, wait_until
 from tests.infra import images
 from tests.infra.forwarder import Forwarder
@@ -37,7 +37,7 @@ class AsOrchardEnv(Connection):
             self.commands.append(json.loads(body))
         for pattern, replies in self.replies.items():
             if re.search(pattern, path) and (reply := replies.pop(0) if replies[1:] else replies[0]):
-                return urllib3.HTTPResponse(json.dumps(reply[1]).encode(), status=reply[0])
+                return Response(reply[0], json.dumps(reply[1]).encode(), "")
         headers = {
             name: value for name, value in headers.items() if name not in ("Idempotency-Key", "Prefer")
         }

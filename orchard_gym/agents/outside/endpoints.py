@@ -52,7 +52,7 @@ class Endpoints:
 
     def settle(self) -> None:
         """A harness may exit on a stream's last event, a moment before the proxy has recorded it."""
-        self.gateway.run(_until(lambda: not self.recording._unsettled))
+        self.gateway.run(_until(lambda: self.recording.is_settled))
 
     def end_recording(self) -> None:
         self.gateway.run(self.recording.close())

@@ -62,6 +62,11 @@ class Recording:
         self._served: set[tuple[str, str]] = set()  # the APIs and models that have replied
         self._is_closed = False
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether every request so far is recorded, or has failed."""
+        return not self._unsettled
+
     async def close(self) -> None:
         """Cancels what is under way and refuses later requests. The records are final afterwards."""
         self._is_closed = True

@@ -91,15 +91,12 @@ class Connection:
         headers = self._headers | {"Idempotency-Key": secrets.token_hex(16), "Prefer": f"wait={wait}"}
         if body is not None:
             headers["Content-Type"] = content_type
-        slack = min(self.patience, _SLACK)
         start = heard_at = time.monotonic()
         failures = 0
         while True:
             pause = 0.0
             try:
-                response = self._wire.send(
-                    method, path, body, headers, connect_timeout=slack, timeout=wait + slack
-                )
+                response = self._send(method, path, body, headers, wait)
             except wire.ERRORS as error:
                 cause = describe(error)
                 trouble: Exception = Fault(f"The service at {self.url} does not answer: {cause}", code=code)
@@ -121,6 +118,12 @@ class Connection:
             pause = max(pause, min(0.05 * (2**failures - 1), 2)) * _jitter.uniform(1, 1.3)
             _sleep(min(pause, heard_at + patience - time.monotonic()))
             failures = min(failures + 1, 10)
+
+    def _send(
+        self, method: str, path: str, body: bytes | Path | None, headers: dict[str, str], wait: float
+    ) -> wire.Response:
+        slack = min(self.patience, _SLACK)
+        return self._wire.send(method, path, body, headers, connect_timeout=slack, timeout=wait + slack)
 
     def _error(self, response: wire.Response, code: str) -> Exception:
         if response.status in (401, 403):

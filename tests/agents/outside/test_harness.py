@@ -171,12 +171,7 @@ def fix_in_the_workspace(play, model, **options):
     model.replies = [says(json.dumps(fix))]
     code = """
         call = json.loads(chat("How?")["choices"][0]["message"]["content"])
-        if call["name"] == "bash":
-            import subprocess; subprocess.run(["bash", "-c", call["arguments"]["command"]], check=True)
-        else:
-            path, old, new = (call["arguments"][name] for name in ("path", "old", "new"))
-            text = open(path).read()
-            open(path, "w").write(text.replace(old, new))"""
+        import subprocess; subprocess.run(["bash", "-c", call["arguments"]["command"]], check=True)"""
     trace = play("swe", code, "workspace", "ledger/1", **model.options, **options)
     assert (trace.reward, [step.action for step in trace.steps]) == (1, [None]), trace.harness
     assert "harness" not in trace.steps[0].info["patch"]

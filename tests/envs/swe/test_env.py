@@ -33,7 +33,7 @@ def test_making_an_env_starts_nothing(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"runtime": "host"}, "runtime must be auto, local, docker or module:Class"),
+        ({"runtime": "host"}, "runtime must be auto, local, docker, kubernetes"),
         ({"runtime": "pathlib:Path"}, "it lacks run, read, write, fork, close"),
         ({"taskset": "startr"}, "neither a path nor a built-in taskset"),
         ({"task_id": "ledger/99"}, "Did you mean ledger/"),
