@@ -70,12 +70,13 @@ def _build(
     packages = root / f"lib/python{version}/site-packages"
     # Only wheels, so that no package's code runs outside a sandbox.
     command = [sys.executable, "-m", "pip", "install", "-q", "--disable-pip-version-check", "--no-input"]
-    command += ["--only-binary=:all:", f"--python-version={version}", f"--target={packages}"]
+    command += ["--only-binary=:all:", "--no-compile", f"--python-version={version}", f"--target={packages}"]
     command += [f"--platform={platform}" for platform in _platforms(machine, libc)]
-    if version != f"{sys.version_info.major}.{sys.version_info.minor}":
-        command.append("--no-compile")
     with progress.activity(f"Installing {names}"):
         done = subprocess.run([*command, "--", *requirements], capture_output=True, text=True, umask=0o022)
+        if not done.returncode and version == f"{sys.version_info.major}.{sys.version_info.minor}":
+            # On all cores, as pip does not. A sandbox cannot keep what it compiles in a read-only folder.
+            subprocess.run([sys.executable, "-I", "-m", "compileall", "-qqj0", packages], capture_output=True)
     if done.returncode:
         errors = [line for line in done.stderr.splitlines() if line.startswith("ERROR")] or [
             done.stderr[-500:]

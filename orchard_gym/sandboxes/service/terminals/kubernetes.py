@@ -53,8 +53,9 @@ class _Exec:
 class PodDevice:
     def __init__(self, cluster: Cluster, pod: Object, held: contextlib.ExitStack) -> None:
         """Blocks."""
-        unset = " ".join(CLUSTER_VARIABLES)
-        self.setup = f"unset {unset}; {scripts.container_setup(order_of(pod).spec)}"
+        unset, order = " ".join(CLUSTER_VARIABLES), order_of(pod)
+        assert order is not None  # or the fleet would have refused the pod
+        self.setup = f"unset {unset}; {scripts.container_setup(order.spec)}"
 
         def start(script: str, *, tty: bool) -> _Exec:
             command = ["sh", "-c", script]
