@@ -64,8 +64,7 @@ class Briefing:
         if merged:
             taken = "; ".join(f"{', '.join(merge.paths)} of {merge.candidate}" for merge in merged)
             about += f", with {taken}, which were merged in after the episodes below"
-        return _sections(
-            (about, _sources(files, room * 2 // 5)),
+        rest = _sections(
             ("The env", evidence.env_of(failed, room // 10)),
             ("Candidates so far", self._history(room // 10)),
             ("These tasks in earlier rounds", clip(self._fixes(traces), room // 20)),
@@ -77,6 +76,7 @@ class Briefing:
                 f"work and start nothing. A file may have {MAX_FILE_BYTES:,} bytes.",
             ),
         )
+        return f"# {about}\n{_sources(files, max(room - len(rest), room * 2 // 5))}\n\n{rest}"
 
     def for_reflection(self, candidate: Candidate, traces: list[Trace], room: int) -> str:
         was = {(case.task_id, case.repeat): case.change for case in candidate.cases}
