@@ -103,12 +103,14 @@ class _Visit:
                 return self._after(self._note(ended), desk)
         self._about["timed_out"] = True
         self._stop()
+        self._raise_model_failure()
         if not self._endpoints.recording.requests and not desk.steps:
+            if not self._endpoints.recording.is_settled:
+                raise Fault("The model gave no reply within the harness's time_limit.", code="model_failed")
             raise Fault(
                 f"The harness did nothing within its time_limit. {self._about['output'][-500:]}",
                 code="agent_failed",
             )
-        self._raise_model_failure()
         return FINISH
 
     def part(self, obs: Observation, info: Info) -> None:

@@ -94,6 +94,13 @@ def test_who_is_to_blame_when_it_exits(play, model, where, code, replies, reward
     assert fault != "agent_failed" or "No module named 'absent'" in trace.reason
 
 
+def test_a_model_that_never_answers_is_not_the_harnesss_fault(play):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/v1"
+        assert play(Counter, "chat('a')", model_args={"time_limit": 4}, base_url=url).fault == "model_failed"
+    assert play(Counter, "time.sleep(100)", model_args={"time_limit": 0.2}).fault == "agent_failed"
+
+
 def test_a_refused_key_stops_the_run(play, model):
     model.replies = [fails(401, f"Bad key {SECRET}")]
     with pytest.raises(og.InputError, match="401") as raised:
