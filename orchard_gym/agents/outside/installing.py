@@ -84,10 +84,14 @@ def _build(
         raise InputError(f"{names} cannot be installed for Python {version}: {errors[-1].strip()[:500]}")
     _make_environment(root, packages, executable)
     with tarfile.open(folder / "harness.tar", "w") as archive:
-        archive.add(
-            root, ".", filter=lambda member: member.replace(mode=member.mode | 0o555 * member.isdir() | 0o444)
-        )
+        archive.add(root, ".", filter=_readable)
     storage.remove_tree(root)
+
+
+def _readable(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Whatever the umask."""
+    member.mode |= 0o555 if member.isdir() else 0o444
+    return member
 
 
 def _make_environment(root: Path, packages: Path, executable: str) -> None:

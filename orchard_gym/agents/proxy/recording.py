@@ -173,6 +173,8 @@ class Recording:
             return
         name = request.get("model") or body.get("model")
         details = ({"name": name} if name else {}) | reply.details | self._upstream.cost(reply.details)
+        if isinstance(request.get("temperature"), int | float):  # a trainer needs it beside the logprobs
+            details["temperature"] = request["temperature"]
         extends = self._prefixes.shorten(len(self.requests), details)
         attempt.record = ModelRequest(
             node=path[-1],

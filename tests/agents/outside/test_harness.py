@@ -56,6 +56,7 @@ def test_a_harness_gets_the_prompt_the_tools_and_the_model_but_no_key(play, mode
         "The key is [key].",
     ]
     assert [(request.step, request.model["cost"]) for request in trace.requests] == [(0, 1e-4), (2, 1e-4)]
+    assert trace.requests[0].model["temperature"] == 0.5
     sent = [(each["model"], each["temperature"], each["authorization"]) for each in model.requests]
     assert sent == [("mine", 0.5, f"Bearer {SECRET}")] * 2
     output = trace.harness["output"]
