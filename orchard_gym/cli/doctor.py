@@ -71,8 +71,8 @@ def _scratch() -> str:
     return str(storage.scratch().parent)
 
 
-def _extra(name: str, purpose: str, module: str | None = None) -> str:
-    if importlib.util.find_spec(module or name):
+def _extra(name: str, purpose: str, *modules: str) -> str:
+    if all(map(importlib.util.find_spec, modules or [name])):
         return "installed"
     raise Fault(f"Only for {purpose}. Run `pip install 'orchard-gym[{name}]'`.")
 
@@ -89,10 +89,13 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "django": lambda: _extra("django", "the django-admin taskset"),
     "tokenizers": lambda: _extra("tokenizers", "exact counts in TokenLimit"),
     "k8s": lambda: _extra("k8s", "the kubernetes runtime", "kubernetes"),
-    "serve": lambda: _extra("serve", "the sandbox service", "fastapi"),
+    "serve": lambda: _extra(
+        "serve", "the sandbox service, MCP, cmd: agents and optimize", "fastapi", "mcp", "aiohttp"
+    ),
     "ray": lambda: _extra("ray", "rollouts on a Ray cluster"),
     "sb3": lambda: _extra("sb3", "PPO with Stable-Baselines3", "sb3_contrib"),
     "trl": lambda: _extra("trl", "GRPO with TRL"),
+    "verifiers": lambda: _extra("verifiers", "tasksets in verifiers"),
 }
 
 

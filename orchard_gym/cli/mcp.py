@@ -37,7 +37,7 @@ def mcp(
     base_url: Annotated[str | None, typer.Option(help="Its server; OPENAI_BASE_URL by default.")] = None,
     model_arg: Annotated[list[str] | None, typer.Option(metavar="K=V", help="For the proxy.")] = None,
 ) -> None:
-    """Serve one episode's tools over MCP. When the client leaves, or at Ctrl-C, the work is scored."""
+    """Serve one episode's tools over MCP. When a stdio client leaves, or at Ctrl-C, the work is scored."""
     served = import_extra("orchard_gym.agents.outside.served", "serve", "The MCP server")
     from orchard_gym.agents.outside.options import ProxyOptions
 
@@ -60,13 +60,13 @@ def mcp(
         client = served.OverStdio(stdout)
 
     def leave(number: int, frame: object) -> None:
-        signal.signal(
-            signal.SIGINT, signal.default_int_handler
-        )  # a second Ctrl-C does not wait for the verdict
+        # A second Ctrl-C does not wait for the verdict.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         client.has_left.set()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, leave)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, leave)
     recipe = EnvRecipe.of(
         env, options.env_kwargs(env_arg, taskset=taskset, runtime=runtime), default_split="test"
     )

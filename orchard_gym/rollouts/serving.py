@@ -51,12 +51,15 @@ def serve_episode(
 
 def _add(trace: Trace, out: Path, settings: dict[str, object]) -> None:
     with contextlib.closing(_open(out, settings)) as folder:
-        scores = [*map(Score.of, folder.resume(drop_faults=False)), Score.of(trace)]
+        scores, trace.repeat = list[Score](), 0  # another server may have played this task meanwhile
+        for earlier in folder.resume(drop_faults=False):
+            scores.append(Score.of(earlier))
+            trace.repeat += earlier.task_id == trace.task_id
         assert isinstance(trace._images, dict)
         for png in trace._images.values():
             folder.add_image(png)
         folder.add(trace)
-        folder.write_summary(summarize(scores))
+        folder.write_summary(summarize([*scores, Score.of(trace)]))
 
 
 def _open(out: Path, settings: dict[str, object]) -> RunFolder:

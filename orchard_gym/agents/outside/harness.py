@@ -28,6 +28,8 @@ from orchard_gym.traces.format import Trace
 
 _MAX_VARIABLE = 30_000  # characters, of the 128 KiB that Linux allows
 _PARTING_SECONDS = 5.0
+_NO_REPLY = "The model gave no reply within the harness's time_limit."
+_SHORTEST_REAL_KEY = 20  # a harness's files may well hold a placeholder such as sk-no-key-required
 
 
 class Harness(Guest):
@@ -47,6 +49,8 @@ class Harness(Guest):
             raise InputError("The model argument runtime is for where=sandbox. The env's is --runtime.")
         runtimes.check_runtime(self.options.runtime)
         self.files = packed(self.options.files.expanduser()) if self.options.files else None
+        if len(self.upstream.key) >= _SHORTEST_REAL_KEY and self.upstream.key.encode() in (self.files or b""):
+            raise InputError(f"{self.options.files} holds the model's key, perhaps in .env. Take it out.")
 
     @contextlib.contextmanager
     def visit(self, env: AnyEnv, trace: Trace, store_image: Callable[[bytes], str]) -> Iterator["_Visit"]:
@@ -104,9 +108,9 @@ class _Visit:
         self._about["timed_out"] = True
         self._stop()
         self._raise_model_failure()
-        if not self._endpoints.recording.requests and not desk.steps:
+        if not self._endpoints.recording.has_heard_model and not desk.steps:
             if not self._endpoints.recording.is_settled:
-                raise Fault("The model gave no reply within the harness's time_limit.", code="model_failed")
+                raise Fault(_NO_REPLY, code="model_failed")
             raise Fault(
                 f"The harness did nothing within its time_limit. {self._about['output'][-500:]}",
                 code="agent_failed",
@@ -140,7 +144,7 @@ class _Visit:
     def _find_place(self) -> Place:
         options, files, gateway = self._options, self._harness.files, self._endpoints.gateway
         if options.where == "host":
-            return OnHost(gateway.url, files, self._harness.upstream.key, self._held)
+            return OnHost(gateway.url, files, self._harness.upstream, self._held)
         if options.where == "sandbox":
             spec = installing.with_harness(options.runtime, SandboxSpec(), options.requirements)
             sandbox = self._held.enter_context(
@@ -185,8 +189,14 @@ class _Visit:
         """Once a model has had a say, it may be what crashed the harness, so a crash is then no fault."""
         recording = self._endpoints.recording
         self._endpoints.settle()
+        # It may have given up on a server that hangs. How its last request ends will tell.
+        while ended.code and not recording.is_settled and time.monotonic() < self._deadline:
+            stopping.check_not_stopped()
+            time.sleep(0.05)
         self._raise_model_failure()
-        if ended.code and not recording.requests and not desk.steps:
+        if ended.code and not recording.has_heard_model and not desk.steps:
+            if not recording.is_settled:
+                raise Fault(_NO_REPLY, code="model_failed")
             said = self._about["output"][-500:]
             raise Fault(
                 f"The harness exited with code {ended.code} before it did anything. {said}",

@@ -20,7 +20,7 @@ _KILLED = -9
 _SEND_SECONDS = 10
 _STOP_SECONDS = 3
 # What the harness can bring about, by wrecking its sandbox, filling the disk or writing the relay's files.
-_ITS_OWN_DOING = (SandboxWrecked, OSError, ValueError, TypeError, struct.error, RecursionError)
+_ITS_OWN_DOING = (SandboxWrecked, OSError, ValueError, TypeError, OverflowError, struct.error, RecursionError)
 
 Frame = tuple[bytes, int, bytes]
 

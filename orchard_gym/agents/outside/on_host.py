@@ -9,14 +9,19 @@ from pathlib import Path
 
 from orchard_gym.agents.outside.desk import Desk
 from orchard_gym.agents.outside.place import KEPT_OUTPUT, Exit, Launch
+from orchard_gym.agents.proxy.upstream import Upstream
 from orchard_gym.core import storage
 
-_SHORTEST_KEY = 8  # a placeholder such as "none" occurs in other variables too
+_SERVICE_KEYS = ("ORCHARD_API_KEY", "SANDBOX_API_KEY")
+# Its input closes when this process ends, however that happens.
+_WATCHDOG = 'read -r line; kill -9 "-$0"'
 
 
 class OnHost:
-    def __init__(self, gateway_url: str, files: bytes | None, key: str, held: contextlib.ExitStack) -> None:
-        self._url, self._key = gateway_url, key
+    def __init__(
+        self, gateway_url: str, files: bytes | None, upstream: Upstream, held: contextlib.ExitStack
+    ) -> None:
+        self._url, self._upstream = gateway_url, upstream
         self._folder = Path(tempfile.mkdtemp(prefix="harness-", dir=storage.scratch()))
         held.callback(storage.remove_tree, self._folder)
         self._files = self._folder / "files" if files else None
@@ -26,7 +31,11 @@ class OnHost:
 
     def start(self, launch: Launch) -> None:
         (prompt := self._folder / "prompt").write_text(launch.prompt, encoding="utf-8")
-        variables = {name: value for name, value in os.environ.items() if not self._holds_key(value)}
+        variables = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in _SERVICE_KEYS and not self._upstream.is_secret(name, value)
+        }
         variables |= launch.variables | {name: self._url + rest for name, rest in launch.addresses.items()}
         direct = ",".join(
             filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])
@@ -48,6 +57,18 @@ class OnHost:
                 env=variables,
                 start_new_session=True,
             )
+        try:
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={},
+                start_new_session=True,
+            )
+        except OSError:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            raise
 
     def wait(self, desk: Desk) -> Exit | None:
         desk.wait(0.02)
@@ -56,10 +77,9 @@ class OnHost:
     def stop(self) -> Exit:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
+        with self._watchdog:
+            self._watchdog.kill()
         return Exit(self._process.wait(), self._tail("stdout"), self._tail("stderr"))
-
-    def _holds_key(self, value: str) -> bool:
-        return self._key in value if len(self._key) >= _SHORTEST_KEY else False
 
     def _tail(self, name: str) -> str:
         with contextlib.suppress(FileNotFoundError), (self._folder / name).open("rb") as file:

@@ -6,6 +6,12 @@ from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.models.client import _CONTEXT_FULL, _UNREADABLE_CALL
 
 
+def is_unreadable_call(outcome: Outcome) -> bool:
+    """The model has written something, and its server could not parse it."""
+    is_error = outcome.status not in (None, 429)
+    return is_error and bool(_UNREADABLE_CALL.search(outcome.text.decode(errors="replace")))
+
+
 def failure_of(
     outcome: Outcome, upstream: Upstream, *, has_any_reply: bool, has_like_reply: bool
 ) -> Fault | InputError | None:

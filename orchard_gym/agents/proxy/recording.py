@@ -17,7 +17,7 @@ from orchard_gym.agents.proxy.apis.chat import Chat
 from orchard_gym.agents.proxy.apis.messages import Messages
 from orchard_gym.agents.proxy.apis.responses import Responses
 from orchard_gym.agents.proxy.exchange import Call, Exchange, Outcome
-from orchard_gym.agents.proxy.failures import failure_of
+from orchard_gym.agents.proxy.failures import failure_of, is_unreadable_call
 from orchard_gym.agents.proxy.retries import Attempt, find_earlier
 from orchard_gym.agents.proxy.tree import Prefixes, Tree
 from orchard_gym.agents.proxy.upstream import Upstream
@@ -43,6 +43,7 @@ class Recording:
     Attributes:
         failure: Why the latest attempt failed, unless that was the model's or the harness's doing.
         last_reply: The latest assistant message that reached the harness.
+        has_heard_model: It has replied, or has written a call that its server could not parse.
     """
 
     def __init__(self, upstream: Upstream, *, max_requests: int, step: Callable[[], int]) -> None:
@@ -51,6 +52,7 @@ class Recording:
         self.requests: list[ModelRequest] = []
         self.failure: Fault | InputError | None = None
         self.last_reply: Json | None = None
+        self.has_heard_model = False
         self._upstream = upstream
         self._max_requests = max_requests
         self._step = step
@@ -159,12 +161,14 @@ class Recording:
         self._answered += is_answered
         if not is_answered or (reply := _read_reply(api, body)) is None:
             attempt.has_failed = True
+            self.has_heard_model |= is_unreadable_call(outcome)
             self.failure = failure_of(
                 outcome, self._upstream, has_any_reply=bool(self._served), has_like_reply=kind in self._served
             )
             return
         self.failure = None
         self._served.add(kind)
+        self.has_heard_model = True
         try:
             tools, messages = api.prompt(request)
             path = self._tree.add(tools, [*messages, reply.message])

@@ -1,6 +1,7 @@
 """The model's server: where it is, its key, and what every request to it gets."""
 
 import asyncio
+import base64
 import functools
 import json
 import math
@@ -68,6 +69,10 @@ class Upstream:
         in_json = json.dumps(self.key)[1:-1]
         spellings = {self.key, in_json, in_json.replace("/", r"\/"), urllib.parse.quote(self.key, safe="")}
         self._spellings = [spelling.encode() for spelling in sorted(spellings, key=len, reverse=True)]
+        self._password, self._login = "", b""
+        if self._url and self._url.password:
+            self._password = self._url.password
+            self._login = base64.b64encode(f"{self._url.user or ''}:{self._password}".encode())
 
     def __deepcopy__(self, memo: object) -> "Upstream":
         return self
@@ -98,8 +103,18 @@ class Upstream:
             method, url, headers=headers, data=body, allow_redirects=False, **options
         )
 
+    def is_secret(self, variable: str, value: str) -> bool:
+        """Whether a variable holds the key, or a URL with the server's password."""
+        if variable == self._made_with["api_key_env"]:
+            return True
+        has_key = len(self.key) >= _SHORTEST_SECRET and self.key in value
+        return has_key or bool(self._password and f":{self._password}@" in urllib.parse.unquote(value))
+
     def mask(self, data: bytes, *, is_error: bool = False) -> bytes:
         """Without the key. A placeholder stays in a reply, where it is one of the model's words."""
+        if self._login and is_error:
+            data = data.replace(self._login, b"[key]")
+            data = re.sub(rb"(?<!\w)%b(?!\w)" % re.escape(self._password.encode()), b"[key]", data)
         if len(self.key) >= _SHORTEST_SECRET:
             for spelling in self._spellings:
                 data = data.replace(spelling, b"[key]")

@@ -125,6 +125,15 @@ def test_a_client_that_leaves_is_scored_and_episodes_share_a_folder(tmp_path):
     assert json.loads((tmp_path / "summary.json").read_text())["success_rate"] == 0.5
 
 
+def test_servers_that_play_one_task_at_once_get_a_repeat_each_and_outlive_their_terminal(tmp_path):
+    arguments = ["tests.helpers:Counter", "--task-id", "count/1", "--out", tmp_path]
+    with over_http(*arguments) as (first, _), over_http(*arguments) as (second, _):
+        first.send_signal(signal.SIGTERM)
+        second.send_signal(signal.SIGHUP)
+        assert (first.wait(60), second.wait(60)) == (0, 0)
+    assert [trace.repeat for trace in og.read_traces(tmp_path)] == [0, 1]
+
+
 def test_over_http_it_has_the_proxy_and_wants_its_key(scripted_model, tmp_path):
     scripted_model.replies = [says("hello")]
     options = ["--task-id", "count/1", "--out", tmp_path, "--model", "m", "--base-url", scripted_model.url]

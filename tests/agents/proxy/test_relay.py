@@ -28,7 +28,7 @@ def test_the_model_and_the_fields_are_set_and_the_reply_is_priced(wire, make_pro
     [request] = proxy.trace().requests
     assert (request.api, request.step, request.is_delivered) == ("chat", 3, True)
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "cost": pytest.approx(0.0003)}
-    assert request.model == {"name": "ours", "finish_reason": "stop", **usage}
+    assert request.model == {"name": "ours", "finish_reason": "stop", "temperature": 0.5, **usage}
     assert proxy.recording.last_reply == {"role": "assistant", "content": "Hi"}
 
 
