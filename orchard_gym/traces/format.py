@@ -47,7 +47,7 @@ class Step(Seen):
 
 
 class Node(_Record):
-    """A message that a harness sent or got, in OpenAI's chat form. With its ancestors it is a conversation."""
+    """A message that a harness sent or got, in OpenAI's chat form. With its ancestors, a conversation."""
 
     parent: int | None = None
     message: dict[str, Any]
