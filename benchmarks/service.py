@@ -39,9 +39,7 @@ class BareSandbox:
     """The floor: bubblewrap and a shell, with no limits, timeouts or fork."""
 
     def __init__(self):
-        jail = (
-            "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --chdir /tmp bash"
-        )
+        jail = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --chdir /tmp bash"
         self.shell = subprocess.Popen(jail.split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.close = self.shell.communicate
         self.output(":")
