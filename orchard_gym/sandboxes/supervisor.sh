@@ -74,14 +74,17 @@ __og_is_new() {
 # Uses builtins alone, since a fork bomb may hold every process slot.
 __og_kill() {
     if __og_stat "$__og_pid"; then
-        __og_since=$__og_born __og_rounds=0 __og_found=1
-        kill -s KILL -- "-$__og_pid"
+        __og_since=$__og_born __og_rounds=0 __og_found=1 __og_frozen=
+        set -- /proc/[0-9]*
+        # Only bash makes a group. Without one, a crowd would starve the search, so all stand still for it.
+        kill -s KILL -- "-$__og_pid" || [ $# -le 32 ] || { kill -STOP -1; __og_frozen=1; }
         while [ -n "$__og_found" ] && [ $((__og_rounds += 1)) -le 50 ]; do
             __og_found=
             for __og_path in /proc/[0-9]*; do
                 __og_is_new "${__og_path#/proc/}" && kill -s KILL "${__og_path#/proc/}" && __og_found=1
             done
         done
+        [ -z "$__og_frozen" ] || kill -CONT -1
     fi
     __og_mark F 124 >&3; __og_mark D 124
 }

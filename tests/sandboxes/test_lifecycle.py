@@ -123,3 +123,10 @@ def test_a_command_ended_by_a_signal_does_not_report_an_earlier_status(sandbox, 
     assert sandbox.run(f"cd /tmp; {before}; sh -c 'kill $PPID'; sleep 5").exit_code == 143
     assert sandbox.run("cd /etc; exit 0").exit_code == 0
     assert sandbox.run("pwd").output == "/etc\n"
+
+
+@pytest.mark.parametrize("backend", marked(["service-kubernetes"]), indirect=True)
+def test_without_bash_an_earlier_job_goes_on_after_a_crowd_is_ended(sandbox):
+    sandbox.run("(until [ -e go ]; do sleep 0.05; done; touch went) &")
+    assert sandbox.run("for i in $(seq 60); do sleep 100 & done; wait", timeout=3).timed_out
+    assert sandbox.run("touch go; until [ -e went ]; do sleep 0.05; done", timeout=20).exit_code == 0
