@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from orchard_gym.cli import doctor, export, mcp, optimize, runs, serve, tasks
+from orchard_gym.cli import doctor, export, mcp, optimize, play, runs, serve, tasks, view
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.terminal import printable
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 app.command("eval")(runs.evaluate)
 app.command("audit")(runs.audit)
 app.command("replay")(runs.replay)
+app.command("view")(view.view)
+app.command("play")(play.play)
 app.add_typer(tasks.app, name="tasks")
 app.command("mcp")(mcp.mcp)
 app.command("export")(export.export)

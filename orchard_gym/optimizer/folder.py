@@ -20,6 +20,29 @@ SETTINGS, DAG, SUMMARY, REPORT = "optimize.json", "evodag.json", "summary.json",
 BEST, BEST_DIFF = "best", "best.diff"
 
 
+def read_file(file: Path) -> dict[str, Any] | None:
+    if not file.exists():
+        return None
+    try:
+        content = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not valid JSON: {error}") from None
+    if not isinstance(content, dict) or not isinstance(version := content.get("version"), int):
+        raise InputError(f"{file} has no version, so orchard-gym did not write it.")
+    if version > VERSION:
+        raise InputError(
+            f"{file} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
+        )
+    return content
+
+
+def read_dag(file: Path) -> Dag:
+    try:
+        return Dag.model_validate(read_file(file) or {})
+    except pydantic.ValidationError as error:
+        raise InputError(f"{file}: {explain(error)}.") from None
+
+
 class Folder:
     """Holds the folder's lock until it is closed."""
 
@@ -61,20 +84,7 @@ class Folder:
         return sorted(self.path.glob(f"candidates/*/*/{EPISODES}"))
 
     def read(self, name: str) -> dict[str, Any] | None:
-        file = self.path / name
-        if not file.exists():
-            return None
-        try:
-            content = json.loads(file.read_bytes())
-        except ValueError as error:
-            raise InputError(f"{file} is not valid JSON: {error}") from None
-        if not isinstance(content, dict) or not isinstance(version := content.get("version"), int):
-            raise InputError(f"{file} has no version, so orchard-gym did not write it.")
-        if version > VERSION:
-            raise InputError(
-                f"{file} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
-            )
-        return content
+        return read_file(self.path / name)
 
     def write(self, name: str, content: dict[str, Any]) -> None:
         self.write_text(name, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
@@ -90,10 +100,7 @@ class Folder:
         partial.replace(file)
 
     def read_dag(self) -> Dag:
-        try:
-            return Dag.model_validate(self.read(DAG) or {})
-        except pydantic.ValidationError as error:
-            raise InputError(f"{self.path / DAG}: {explain(error)}.") from None
+        return read_dag(self.path / DAG)
 
     def write_dag(self, dag: Dag) -> None:
         self.write(DAG, dag.model_dump(exclude_none=True))

@@ -44,6 +44,10 @@ def describe_agent(agent: str | Agent, model: str | None, model_args: dict[str, 
     return about
 
 
+def has_ended(trace: Trace) -> bool:
+    return bool(trace.fault or (trace.steps and (trace.steps[-1].terminated or trace.steps[-1].truncated)))
+
+
 @dataclass(frozen=True)
 class Recorder:
     """Makes traces. `env` and `agent` are their descriptions, as stored."""
@@ -114,15 +118,7 @@ class Recorder:
         )
         return step, obs, info
 
-    def _fill(
-        self,
-        trace: Trace,
-        env: AnyEnv,
-        agent: Agent,
-        start: Info | None,
-        waiting: Callable[[], contextlib.AbstractContextManager[None]] = away,
-    ) -> tuple[Observation, Info]:
-        """Returns the last observation. A guest is never `away`: it heeds a stop, and may use the env."""
+    def begin(self, trace: Trace, env: AnyEnv, start: Info | None = None) -> tuple[Observation, Info]:
         with _replaying(start):
             obs, info = env.reset(seed=trace.seed, options={"task_id": trace.task_id})
         trace.system_prompt, trace.tools = get_system_prompt(env), get_tools(env)
@@ -133,26 +129,40 @@ class Recorder:
                 for role, view in views.items()
             }
         trace.start = Seen(**self._seen(obs, info))
+        return obs, info
+
+    def add_step(self, trace: Trace, env: AnyEnv, action: str, seconds: float) -> tuple[Observation, Info]:
+        """Also the verdict, if this step ends the episode."""
+        role = table.turn if trace.roles and (table := table_of(env)) else None
+        step, obs, info = self.step(env, action, seconds)
+        step.role = role
+        trace.steps.append(step)
+        trace.reward += step.reward
+        if has_ended(trace):
+            trace.fault, trace.reason, trace.progress = map(info.get, ("fault", "reason", "progress"))
+            # Gymnasium's TimeLimit ends an episode without a verdict.
+            trace.is_success = None if trace.fault else bool(info.get("is_success", False))
+        return obs, info
+
+    def _fill(
+        self,
+        trace: Trace,
+        env: AnyEnv,
+        agent: Agent,
+        start: Info | None,
+        waiting: Callable[[], contextlib.AbstractContextManager[None]] = away,
+    ) -> tuple[Observation, Info]:
+        """Returns the last observation. A guest is never `away`: it heeds a stop, and may use the env."""
+        obs, info = self.begin(trace, env, start)
         with waiting():
             agent = ask(start_agent, agent, env)
-        while not trace.steps or not (trace.steps[-1].terminated or trace.steps[-1].truncated):
+        while not has_ended(trace):
             started = time.perf_counter()
             with waiting():
                 action = ask(agent, obs, info)
             if not isinstance(action, str):
                 raise InputError(f"The agent returned {type(action).__name__}, but an action is a string.")
-            role = table.turn if table else None
-            step, obs, info = self.step(env, action, time.perf_counter() - started)
-            step.role = role
-            trace.steps.append(step)
-            trace.reward += step.reward
-        trace.fault, trace.reason, trace.progress = (
-            info.get("fault"),
-            info.get("reason"),
-            info.get("progress"),
-        )
-        # Gymnasium's TimeLimit ends an episode without a verdict.
-        trace.is_success = None if trace.fault else bool(info.get("is_success", False))
+            obs, info = self.add_step(trace, env, action, time.perf_counter() - started)
         return obs, info
 
     def _seen(self, obs: Observation, info: Info) -> dict[str, Any]:

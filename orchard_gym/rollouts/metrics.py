@@ -102,7 +102,7 @@ def _counts(scores: Sequence[Score]) -> list[tuple[int, int]]:
     return [(count, successes[task_id]) for task_id, count in sorted(tries.items())]
 
 
-def _rates(scores: Sequence[Score]) -> dict[str, Any]:
+def rates(scores: Sequence[Score]) -> dict[str, Any]:
     faults = sum(score.fault is not None for score in scores)
     successes = sum(score.is_success for score in scores)
     scored = len(scores) - faults
@@ -135,7 +135,7 @@ def summarize(scores: Sequence[Score]) -> dict[str, Any]:
             by_role[role].update(totals)
     return {
         "version": VERSION,
-        **_rates(scores),
+        **rates(scores),
         "tasks": len({score.task_id for score in scores}),
         "pass_at_k": {str(k): fmean(pass_at_k(n, c, k) for n, c in counts if n >= k) for k in ks},
         "pass_hat_k": {str(k): fmean(pass_hat_k(n, c, k) for n, c in counts if n >= k) for k in ks},
@@ -146,7 +146,7 @@ def summarize(scores: Sequence[Score]) -> dict[str, Any]:
         "cost": math.fsum(costs) if costs else None,
         "seconds": round(math.fsum(score.seconds for score in scores), 3),
         "agent_seconds": round(math.fsum(score.agent_seconds for score in scores), 3),
-        "by_tag": {tag: _rates(group) for tag, group in sorted(by_tag.items())},
+        "by_tag": {tag: rates(group) for tag, group in sorted(by_tag.items())},
         "by_fault": {
             code: {"episodes": len(group), "example": group[0].fault_reason}
             for code, group in sorted(by_fault.items())

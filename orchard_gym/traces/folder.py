@@ -18,7 +18,7 @@ EPISODES, SETTINGS, SUMMARY, IMAGES = "episodes.jsonl", "run.json", "summary.jso
 CLEAN = "clean"  # the folder of a noisy run's counterpart
 
 
-def _replace(path: Path, chunks: Iterable[bytes]) -> None:
+def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
     partial = path.with_name(f".{path.name}.{threading.get_ident()}.part")
     with partial.open("wb") as file:
         file.writelines(chunks)
@@ -28,7 +28,7 @@ def _replace(path: Path, chunks: Iterable[bytes]) -> None:
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
-    _replace(path, [json.dumps(content, indent=2).encode(), b"\n"])
+    replace_file(path, [json.dumps(content, indent=2).encode(), b"\n"])
 
 
 def image_name(png: bytes) -> str:
@@ -118,7 +118,7 @@ class RunFolder:
                 yield trace
         if size != self._episodes.stat().st_size or not self._ends_with_a_line(size):
             kept = (line for line, trace in _lines(self._episodes) if not (drop_faults and trace.fault))
-            _replace(self._episodes, kept)
+            replace_file(self._episodes, kept)
         (self.path / SUMMARY).unlink(missing_ok=True)
 
     def _ends_with_a_line(self, size: int) -> bool:
@@ -135,7 +135,7 @@ class RunFolder:
         name = image_name(png)
         if not (self.path / name).exists():
             (self.path / IMAGES).mkdir(exist_ok=True)
-            _replace(self.path / name, [png])
+            replace_file(self.path / name, [png])
         return name
 
     def write_summary(self, summary: dict[str, Any]) -> None:

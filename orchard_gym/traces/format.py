@@ -18,7 +18,7 @@ NOT_STORED = "<not stored>"
 _SECRET_NAME = re.compile(
     r"(api|access|private)[_-]?key|secret|password|authorization|(^|[_-])token$", re.IGNORECASE
 )
-_IMAGE_NAME = re.compile(r"images/[0-9a-f]{64}\.png")
+IMAGE_NAME = re.compile(r"images/[0-9a-f]{64}\.png")
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+@")
 
 
@@ -98,7 +98,7 @@ class Trace(_Record):
         if isinstance(self._images, dict) and name in self._images:
             return self._images[name]
         # A trace from anywhere must not name any other file.
-        if isinstance(self._images, Path) and _IMAGE_NAME.fullmatch(name) and (self._images / name).is_file():
+        if isinstance(self._images, Path) and IMAGE_NAME.fullmatch(name) and (self._images / name).is_file():
             return (self._images / name).read_bytes()
         raise InputError(f"The image {name!r} of task {self.task_id} is not with its trace.")
 

@@ -2,11 +2,11 @@
 
 import inspect
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from orchard_gym.envs.claw.app import App
+from orchard_gym.envs.claw.app import App, Record
 from orchard_gym.envs.claw.apps import CLASSES
 from orchard_gym.envs.claw.mobile.solver import Solver
 from orchard_gym.envs.claw.mobile.stage import Stage, Unfit
@@ -37,6 +37,11 @@ _ALWAYS = {
     "SystemApp": Installed(CLASSES["SystemApp"], {}),
 }
 _DRAWS = 60
+
+
+def installed(states: Mapping[str, Record], names: Iterable[str] = ()) -> dict[str, Installed]:
+    """A universe's apps, or the named ones, with the two that every scenario has."""
+    return _ALWAYS | {name: Installed(_APPS[name], states[name]) for name in names or _APPS}
 
 
 @dataclass
@@ -75,7 +80,7 @@ class Family:
         labels = {name for event in stage.events for name in references(event.arguments)} - known
         draft = Scenario(
             id=task_id,
-            apps=_ALWAYS | {name: Installed(_APPS[name], stage.states[name]) for name in self.apps or _APPS},
+            apps=installed(stage.states, self.apps),
             events=[*stage.events, *(Event(id=label, kind="oracle", tool=WAIT) for label in sorted(labels))],
             start=stage.now,
             seed=stage.rng.getrandbits(31),

@@ -17,7 +17,7 @@ from orchard_gym.envs.claw.task import ScenarioTask
 
 # Each family's task numbers, and the seeds of their universes. Higher numbers are more training tasks.
 _NUMBERS = {"train": range(1, 301), "dev": range(301, 315), "test": range(315, 329)}
-_UNIVERSES = {"train": range(72), "dev": range(1000, 1012), "test": range(2000, 2024)}
+UNIVERSES = {"train": range(72), "dev": range(1000, 1012), "test": range(2000, 2024)}
 _SIZES: tuple[Size, ...] = ("small", "medium", "small", "full")
 
 
@@ -57,15 +57,19 @@ def _ids(split: str) -> list[str]:
     return [f"{name}/{number}" for number in _NUMBERS[split] for name in names]
 
 
+def size_of(seed: int) -> Size:
+    return _SIZES[seed % len(_SIZES)]
+
+
 @functools.cache
 def universe(seed: int) -> tuple[Universe, str]:
-    made = generate(seed, _SIZES[seed % len(_SIZES)])
+    made = generate(seed, size_of(seed))
     return made, content_digest(made.states)
 
 
 @functools.lru_cache(maxsize=512)
 def _task(name: str, number: int, split: str) -> Task:
-    seeds = _UNIVERSES[split]
+    seeds = UNIVERSES[split]
     world, digest = universe(seeds[zlib.crc32(f"{name} {number}".encode()) % len(seeds)])
     scenario, stage = FAMILIES[name].make(number, world)
     content = (

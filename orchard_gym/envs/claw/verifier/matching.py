@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import Event, references
@@ -15,12 +15,21 @@ EARLY, LATE = 10, 25  # seconds of tolerance, as in Gaia2
 _MAX_TRIES = 20_000
 
 
+class Mismatch(NamedTuple):
+    """An effect of the oracle's, of the agent's, or a pair of them, and what is wrong there."""
+
+    wanted: Effect | None
+    given: Effect | None
+    detail: str = ""
+
+
 @dataclass
 class Matching:
     """Attributes:
     ids: The oracle's ids, with the agent's that stand for them.
     matched: By oracle event id: the agent's effects that stand for it.
     problems: After a failed `solve`: what is missing, extra, wrong, early or late.
+    mismatches: The same, with the effects that it is about.
     """
 
     plan: Plan
@@ -31,6 +40,7 @@ class Matching:
     opinion: Opinion
     matched: dict[str, list[Effect]] = field(default_factory=lambda: defaultdict(list))
     problems: list[str] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)
     right: int = 0  # how many of the oracle's effects the agent has
 
     def solve(self) -> bool:
@@ -187,9 +197,9 @@ class Matching:
                 late = self._timing(wanted, given)
                 self._pair(wanted, given)
                 if late or wrong != []:
-                    self.problems.append(
-                        f"{_call(given.last)} {late or 'refers to the wrong earlier result'}"
-                    )
+                    detail = late or "refers to the wrong earlier result"
+                    self.mismatches.append(Mismatch(wanted, given, detail))
+                    self.problems.append(f"{_call(given.last)} {detail}")
                 self.right += not late and wrong == []
                 continue
             near = [
@@ -201,9 +211,12 @@ class Matching:
             if near:
                 wrong, effect = min(near, key=lambda entry: len(entry[0]))
                 spare.remove(effect)
+                self.mismatches.append(Mismatch(wanted, effect, "; ".join(wrong)))
                 self.problems.append(f"wrong {effect.last.tool}: {'; '.join(wrong)}")
             else:
+                self.mismatches.append(Mismatch(wanted, None))
                 self.problems.append(f"missing {_call(wanted.last)}")
+        self.mismatches += [Mismatch(None, effect) for effect in spare]
         self.problems += [f"extra {_call(effect.last)}" for effect in spare]
         self.problems = list(dict.fromkeys(self.problems)) or ["an action refers to the wrong earlier result"]
 

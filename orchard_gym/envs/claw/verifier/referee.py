@@ -25,6 +25,8 @@ from orchard_gym.envs.claw.world import Entry, World
 # What the user asked, what the text is for, the oracle's text and the agent's: whether they say the same.
 Judge = Callable[[str, str, str, str], bool]
 
+CLOSING = "the message to the user"
+
 
 @dataclass
 class Referee:
@@ -149,11 +151,11 @@ class Referee:
             scenario, turn.closing, message.arguments["content"], opinion, worked=bool(given)
         )
         if turn.closing and closing is None and (text or scenario.rules == "gaia2"):
-            problems.append("missing the message to the user")
+            problems.append(f"missing {CLOSING}")
         elif problem := text or (
             turn.closing and not problems and matching.timing_problem(turn.closing, message, message)
         ):
-            problems.append(f"the message to the user {problem}")
+            problems.append(f"{CLOSING} {problem}")
         return matching, problems
 
     def _opinions(self) -> Opinion:
