@@ -4,8 +4,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Meta's ARE, for comparison. Its pins conflict with ours.
 ARE := $(VENV)/are
-# Likewise BrowserGym and verifiers.
+# Likewise BrowserGym, Inspect and verifiers.
 BROWSERGYM := $(VENV)/browsergym
+INSPECT := $(VENV)/inspect
 VERIFIERS := $(VENV)/verifiers
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e
 
@@ -35,7 +36,7 @@ audit: $(VENV)/.dev | browser
 	done
 	$(BIN)/python benchmarks/noise.py
 
-benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed | browser
+benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed $(INSPECT)/.installed | browser
 	$(BIN)/python benchmarks/swe.py
 	$(BIN)/python benchmarks/gui.py $(BROWSERGYM)/bin/python
 	$(BIN)/python benchmarks/claw.py $(ARE)/bin/python
@@ -45,6 +46,7 @@ benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed | bro
 	$(BIN)/python benchmarks/service.py
 	$(BIN)/python benchmarks/pods.py
 	$(BIN)/python benchmarks/proxy.py
+	$(BIN)/python benchmarks/viewer.py $(INSPECT)/bin/python
 
 # Between them, these two extras hold all the others but `verifiers`.
 constraints: $(VENV)/.dev
@@ -69,6 +71,11 @@ $(ARE)/.installed: | $(BIN)/python
 $(BROWSERGYM)/.installed: | $(BIN)/python
 	$(PYTHON) -m venv $(BROWSERGYM)
 	$(BROWSERGYM)/bin/python -m pip install -q --disable-pip-version-check browsergym-miniwob==0.14.3 miniwob==1.1.0
+	touch $@
+
+$(INSPECT)/.installed: | $(BIN)/python
+	$(PYTHON) -m venv $(INSPECT)
+	$(INSPECT)/bin/python -m pip install -q --disable-pip-version-check inspect-ai==0.3.298
 	touch $@
 
 # With the Playwright that our browser was installed for.

@@ -63,8 +63,8 @@ def read_action(step: Step, names: set[str]) -> tuple[dict[str, Any], list[Call]
 
 
 def _tool_names(trace: Trace) -> set[str]:
-    tools = [*trace.tools, *(tool for role in (trace.roles or {}).values() for tool in role.get("tools", ()))]
-    return {function.get("name") for tool in tools if isinstance(function := tool.get("function"), dict)}  # type: ignore[misc]
+    """As the results give them, which is all that reading the actions needs."""
+    return {str(each.get("name")) for step in trace.steps for each in step.messages if "name" in each}
 
 
 def _observation(seen: Seen) -> dict[str, Any]:

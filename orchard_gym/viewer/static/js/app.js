@@ -48,5 +48,6 @@ function useTheme(theme) {
 }
 
 useTheme(localStorage.getItem(THEME));
+matchMedia("(prefers-color-scheme: dark)").onchange = () => useTheme(localStorage.getItem(THEME));
 addEventListener("hashchange", route);
 route();

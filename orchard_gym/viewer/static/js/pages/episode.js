@@ -20,7 +20,7 @@ const showKeys = () => confirmation("Keys", h("dl.properties", KEYS.map(([keys, 
 function verdict(episode) {
   if (episode.outcome === "open") {
     const request = episode.frames.flatMap((frame) => frame.messages).find((message) => message.role === "user");
-    return episode.frames.length > 1 && request && h("div.verdict.open", h("strong", "Task"), longText(request.content));
+    return request && h("div.verdict.open", h("strong", "Task"), longText(request.content));
   }
   const figures = episode.fault ? [`Fault ${episode.fault}`] : [`Reward ${short(episode.reward ?? 0)}`, episode.progress > 0 && episode.progress < 1 && `progress ${percent(episode.progress)}`];
   return h("div.verdict", { class: episode.outcome }, h("strong", figures.filter(Boolean).join(", ")), longText(episode.reason ?? ""));

@@ -22,7 +22,8 @@ function drawn({ points, boxes }, number, unit) {
 }
 
 export function screen(episode, shared) {
-  const [picture, caption] = [h("div.picture"), h("span.clipped.mono")];
+  const picture = (shared.picture ??= h("div.picture")); // in play, the last one shows until the next is there
+  const caption = h("span.clipped.mono");
   const sides = segments([["before", "Before, with the action"], ["after", "After"]], "before", (side) => show(position, side));
   const [width, height] = episode.units?.pixels ?? [1280, 720];
   const urls = (shared.images ??= new Map());
