@@ -19,7 +19,7 @@ from orchard_gym.core.seam import Info
 from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options, tool
-from orchard_gym.envs.swe import attempts, commands, editor, pypi_fixes, starter
+from orchard_gym.envs.swe import attempts, commands, editor, pypi_bugs, pypi_fixes, starter
 from orchard_gym.envs.swe.build import prepare
 from orchard_gym.envs.swe.grading import Grader
 from orchard_gym.envs.swe.problem import Problem
@@ -29,8 +29,8 @@ from orchard_gym.envs.swe.workspace import NoPatch, Workspace
 from orchard_gym.sandboxes.protocol import DEFAULT_TIMEOUT, Limits, Sandbox, SandboxSpec
 from orchard_gym.sandboxes.runtimes import check_runtime
 
-_LOADERS = {"starter-v1": starter.load, "pypi-fixes-v1": pypi_fixes.load}
-_VERSIONS = {"starter": "starter-v1", "pypi-fixes": "pypi-fixes-v1"}  # fixed for Orchard/SWE-v0
+_LOADERS = {"starter-v1": starter.load, "pypi-fixes-v1": pypi_fixes.load, "pypi-bugs-v1": pypi_bugs.load}
+_VERSIONS = {name.removesuffix("-v1"): name for name in _LOADERS}  # fixed for Orchard/SWE-v0
 _PATCH_TIMEOUT = 300
 
 _SYSTEM_PROMPT = """\
