@@ -1,11 +1,11 @@
-"""`tasks list`, `tasks show` and `tasks fetch`."""
+"""`tasks list`, `tasks show`, `tasks fetch` and `tasks make`."""
 
 import contextlib
 from typing import Annotated, Any
 
 import typer
 
-from orchard_gym.cli import options, output
+from orchard_gym.cli import making, options, output
 from orchard_gym.core import progress
 from orchard_gym.core.errors import Fault
 from orchard_gym.core.functions import base_of
@@ -16,7 +16,9 @@ from orchard_gym.rollouts.env_recipe import EnvRecipe
 from orchard_gym.rollouts.evaluation import select_tasks
 from orchard_gym.rollouts.workers import run_jobs
 
-app = typer.Typer(help="Browse tasks, or download them ahead.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Browse tasks, download them ahead, or make new ones.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 def _recipe(env: str, env_arg: list[str] | None, **flags: str | None) -> EnvRecipe:
@@ -105,3 +107,6 @@ def fetch(
             output.say(f"{task_id}: {reason}")
         output.say(f"{len(tasks) - len(failures)} of {len(tasks)} tasks are ready in {cache_root()}.")
     raise typer.Exit(bool(failures))
+
+
+app.command("make")(making.make)

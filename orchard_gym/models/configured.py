@@ -7,8 +7,9 @@ from typing import Any, Self
 import pydantic
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.messages import well_formed
 from orchard_gym.core.tools import explain
-from orchard_gym.models.client import ModelClient
+from orchard_gym.models.client import ContextFull, ModelClient, UnreadableCall
 
 
 class _Settings(pydantic.BaseModel):
@@ -31,6 +32,21 @@ class ConfiguredModel:
     @functools.cached_property
     def _client(self) -> ModelClient:
         return ModelClient(**self._settings.model_dump(), retries=5, timeout=300, request={})
+
+    def _reply(self, instructions: str, text: str) -> str:
+        """Without its thinking. It is empty if the model gave no whole text."""
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": well_formed(text)},
+        ]
+        try:
+            completion = self._client.complete(messages, [])
+        except (ContextFull, UnreadableCall):
+            return ""
+        reply = completion.message.get("content")
+        if not isinstance(reply, str) or completion.details.get("finish_reason") == "length":
+            return ""
+        return well_formed(reply.rpartition("</think>")[2].partition("<think>")[0].strip())
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 import shlex
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.envs.swe import git
-from orchard_gym.envs.swe.problem import Files, Image, Problem, Repository
+from orchard_gym.envs.swe.problem import Bugged, Files, Image, Problem, Repository, Runner, Source
 from orchard_gym.envs.swe.recipes import ENV, HOME, INPUT, Recipe, recipe_for, to_tar
 from orchard_gym.sandboxes import runtimes
 from orchard_gym.sandboxes.protocol import (
@@ -60,7 +61,7 @@ _ONE_COMMIT = f"""
 """
 _SETTLE = f"""
     git config core.checkStat minimal && git config core.trustctime false
-    python -I {INPUT}/settle.py {FILE_TIME} {ENV} .
+    python -I {INPUT}/settle.py {FILE_TIME} "$own_env" .
     git update-index -q --refresh
     touch -r .git/HEAD .git/index .git
 """
@@ -112,7 +113,10 @@ def check(sandbox: Sandbox, script: str, doing: str, *, code: str = "setup_faile
 
 def prepare(task_id: str, problem: Problem, runtime: str) -> Build:
     """The task's build for this runtime, from the cache or made now."""
-    source = problem.source
+    return prepare_source(task_id, problem.source, problem.runner, runtime)
+
+
+def prepare_source(task_id: str, source: Source, runner: Runner, runtime: str) -> Build:
     if isinstance(source, Repository):
         source = source.model_copy(update={"commit": git.pin(source.url, source.commit)})
     if isinstance(source, Image):
@@ -121,15 +125,22 @@ def prepare(task_id: str, problem: Problem, runtime: str) -> Build:
         python = source.python if isinstance(source, Repository) else None
         bare = SandboxSpec(image=f"python:{python}" if python else DEFAULT_IMAGE, python=python)
     runtime, identity = _identify(runtime, bare.image, bare.image_required, bare.python, bare.workdir)
+    if isinstance(source, Bugged):
+        release = prepare_source(source.release.before.name, source.release, runner, runtime)
+        bare = dataclasses.replace(bare, archives={ENV: _env_of(release)}, variables=release.spec.variables)
 
     def build(folder: Path) -> None:
         version = () if bare.image_required else tuple(map(int, identity.split()[:2]))
-        recipe = recipe_for(source, python=version, needs_pytest=problem.runner == "pytest")
-        variables = _FIXED | _COMMITTER | recipe.variables
+        recipe = recipe_for(source, python=version, needs_pytest=runner == "pytest")
+        variables = _FIXED | _COMMITTER | recipe.variables | dict(bare.variables)
         spec = dataclasses.replace(
-            bare, writable=(HOME,), variables=variables, network=recipe.network, limits=_SETUP_LIMITS
+            bare,
+            writable=(_own_folder(bare),),
+            variables=variables,
+            network=recipe.network,
+            limits=_SETUP_LIMITS,
         )
-        is_quick = isinstance(source, Files)
+        is_quick = isinstance(source, Files | Bugged)
         with (
             contextlib.nullcontext() if is_quick else progress.activity(f"Setting up {task_id}"),
             contextlib.closing(runtimes.load_backend(runtime)(spec)) as sandbox,
@@ -139,8 +150,27 @@ def prepare(task_id: str, problem: Problem, runtime: str) -> Build:
             except (OSError, SandboxWrecked) as error:
                 raise Fault(f"Setting up {task_id} failed: {error}", code="setup_failed") from error
 
-    key = storage.digest_of(_LAYOUT_VERSION, runtime, identity, problem.runner, source.model_dump_json())
+    key = storage.digest_of(_LAYOUT_VERSION, runtime, identity, runner, source.model_dump_json())
     return _load(storage.cached("builds", key, build), runtime, bare)
+
+
+def _env_of(build: Build) -> Path:
+    """Its Python env alone, without the first commit that lies beside it."""
+
+    def cut(folder: Path) -> None:
+        with tarfile.open(build.spec.archives[HOME]) as home, tarfile.open(folder / "env.tar", "w") as env:
+            for member in home:
+                if f"{member.name}/".startswith("./env/"):
+                    content = home.extractfile(member) if member.isfile() else None
+                    member.name, member.pax_headers = f".{member.name.removeprefix('./env')}", {}
+                    env.addfile(member, content)
+
+    return storage.cached("envs", build.key, cut) / "env.tar"
+
+
+def _own_folder(bare: SandboxSpec) -> str:
+    """What a build keeps outside the repository."""
+    return BASE_GIT if ENV in bare.archives else HOME
 
 
 @functools.cache
@@ -180,10 +210,11 @@ def _set_up(sandbox: Sandbox, recipe: Recipe, bare: SandboxSpec, folder: Path) -
     step(f"set +e\n{recipe.install}" if bare.image_required else recipe.install, "Installing the repository")
     activated = dict(sorted(exported() - before))
     modules = step(f'python -I -c {shlex.quote(_LIST_MODULES)} "$PWD"', "Listing Python's modules").split()
-    step(_ONE_COMMIT if bare.image_required else _ONE_COMMIT + _SETTLE, "Making a one-commit repository")
+    settle = f"own_env={'' if ENV in bare.archives else ENV}{_SETTLE}"
+    step(_ONE_COMMIT if bare.image_required else _ONE_COMMIT + settle, "Making a one-commit repository")
 
-    step(f"mkdir -p {HOME}; cp -a .git {BASE_GIT}", "Saving the first commit")
-    for name, path in (("home", HOME), ("workspace", ".git" if bare.image_required else ".")):
+    step(f"mkdir -p {BASE_GIT}; cp -a .git/. {BASE_GIT}", "Saving the first commit")
+    for name, path in (("home", _own_folder(bare)), ("workspace", ".git" if bare.image_required else ".")):
         step(f"tar -cf {INPUT}/out.tar -C {path} .", "Saving the environment")
         (folder / f"{name}.tar").write_bytes(
             sandbox.read(f"{INPUT}/out.tar", max_bytes=_SETUP_LIMITS.disk_bytes)
@@ -192,7 +223,7 @@ def _set_up(sandbox: Sandbox, recipe: Recipe, bare: SandboxSpec, folder: Path) -
     # Only now, so that neither reaches the archives or git's objects in them.
     # A conftest.py is never the fix, and no agent may write one, so the reference's goes with the tests.
     hooks = f"git apply --index --include=conftest.py --include='*/conftest.py' {INPUT}/fix.out || :"
-    facts: dict[str, Any] = {"variables": activated | _FIXED, "modules": modules}
+    facts: dict[str, Any] = {"variables": dict(bare.variables) | activated | _FIXED, "modules": modules}
     for name, script, label in (
         ("fix", recipe.fix, "patch"),
         ("tests", f"{{ {recipe.tests or ':'}; }} && {{ {hooks}; }}", "test_patch"),
@@ -218,7 +249,11 @@ def _load(folder: Path, runtime: str, bare: SandboxSpec) -> Build:
         runtime=runtime,
         spec=dataclasses.replace(
             bare,
-            archives={workspace: folder / "workspace.tar", HOME: folder / "home.tar"},
+            archives={
+                workspace: folder / "workspace.tar",
+                _own_folder(bare): folder / "home.tar",
+                **bare.archives,
+            },
             variables=facts["variables"],
         ),
         modules=frozenset(facts["modules"]),

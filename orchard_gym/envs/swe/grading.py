@@ -13,7 +13,7 @@ from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.swe.build import BASE_GIT, PROBE_FOLDER, Build, check
-from orchard_gym.envs.swe.problem import Problem, Release
+from orchard_gym.envs.swe.problem import Bugged, Problem, Release
 from orchard_gym.envs.swe.protection import Protection, runner_settings
 from orchard_gym.envs.swe.recipes import to_tar
 from orchard_gym.envs.swe.report import BadReport, Report, read_report
@@ -51,6 +51,10 @@ class Grader:
             reason += f" Left out of the patch: {_some(left_out)}."
         progress = fixed / len(fail_to_pass) * (kept / len(pass_to_pass) if pass_to_pass else 1)
         return Verdict(not unmet, progress=progress, reason=reason)
+
+    def report(self, patch: bytes) -> Report:
+        """Every test's outcome, with no verdict."""
+        return self._run(patch)[0]
 
     def fail(self, reason: str) -> Verdict:
         if self.build.fix:
@@ -188,7 +192,8 @@ class Grader:
 
     def _protection(self) -> Protection:
         problem, build = self.problem, self.build
-        paths = {*build.test_paths, *(problem.source.tests if isinstance(problem.source, Release) else ())}
+        source = problem.source.release if isinstance(problem.source, Bugged) else problem.source
+        paths = {*build.test_paths, *(source.tests if isinstance(source, Release) else ())}
         for test_id in (*problem.fail_to_pass, *problem.pass_to_pass):
             if problem.runner == "pytest":
                 path = test_id.partition("::")[0]

@@ -4,6 +4,8 @@ from typing import Literal
 
 import pydantic
 
+from orchard_gym.envs.swe.edits import Edit
+
 Runner = Literal["pytest", "unittest", "django", "sympy"]
 
 
@@ -40,6 +42,15 @@ class Release(_Frozen):
     wheels: list[Distribution]
 
 
+class Bugged(_Frozen):
+    """A library's source release with a bug put in, and with the tests that `hidden` takes out."""
+
+    kind: Literal["bugged"] = "bugged"
+    release: Release  # its own `before` and `after`
+    bug: list[Edit]
+    hidden: list[Edit]
+
+
 class Repository(_Frozen):
     """A git commit, installed with pip. `version` becomes a tag for tools that read one."""
 
@@ -64,7 +75,7 @@ class Image(_Frozen):
     test_patch: str
 
 
-Source = Files | Release | Repository | Image
+Source = Files | Release | Bugged | Repository | Image
 
 
 class Problem(_Frozen):

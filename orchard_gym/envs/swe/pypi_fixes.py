@@ -2,14 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from orchard_gym.core.tasks import Task, Taskset
 from orchard_gym.envs.swe import runners
 from orchard_gym.envs.swe.problem import Distribution, Problem, Release
 
-_FOLDER = Path(__file__).parent / "data" / "pypi-fixes"
-_COMMAND = "python -m pytest -p no:cacheprovider"
+FOLDER = Path(__file__).parent / "data" / "pypi-fixes"
+COMMAND = "python -m pytest -p no:cacheprovider"
 
 # By library, since a later release holds the fixes for the earlier ones. The others are `train`.
 _DEV = {"funcy", "python-slugify", "tinydb"}
@@ -17,7 +17,7 @@ _TEST = {"cachetools", "h11", "mistune", "semver", "voluptuous"}
 
 
 def load() -> Taskset:
-    libraries = [json.loads(file.read_text("utf-8")) for file in sorted(_FOLDER.glob("*.json"))]
+    libraries = [json.loads(file.read_text("utf-8")) for file in sorted(FOLDER.glob("*.json"))]
     tasks = [_task(library["library"], entry) for library in libraries for entry in library["tasks"]]
     return Taskset(tasks, name="pypi-fixes-v1")
 
@@ -31,7 +31,7 @@ def _task(library: str, entry: dict[str, Any]) -> Task:
             **{name: entry[name] for name in ("import_root", "source", "tests", "wheels")},
         ),
         runner="pytest",
-        test_command=runners.command_for("pytest", sorted(test_ids), command=_COMMAND),
+        test_command=runners.command_for("pytest", sorted(test_ids), command=COMMAND),
         test_timeout=120,
         fail_to_pass=entry["fail_to_pass"],
         pass_to_pass=entry["pass_to_pass"],
@@ -41,5 +41,9 @@ def _task(library: str, entry: dict[str, Any]) -> Task:
         prompt=entry["statement"].strip(),
         tags=(library, entry["difficulty"], "model-written"),
         data=problem.model_dump(),
-        split="test" if library in _TEST else "dev" if library in _DEV else "train",
+        split=split_of(library),
     )
+
+
+def split_of(library: str) -> Literal["train", "dev", "test"]:
+    return "test" if library in _TEST else "dev" if library in _DEV else "train"

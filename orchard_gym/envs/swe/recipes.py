@@ -3,12 +3,11 @@
 import io
 import shlex
 import tarfile
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from orchard_gym.envs.swe import git, index
-from orchard_gym.envs.swe.problem import Distribution, Files, Image, Release, Repository, Source
+from orchard_gym.envs.swe.edits import Tree, edited
+from orchard_gym.envs.swe.problem import Bugged, Distribution, Files, Image, Release, Repository, Source
 
 INPUT = "/tmp/orchard-input"
 HOME = "/opt/orchard"  # the task's Python env, and the repository as it started
@@ -24,8 +23,6 @@ PYTEST_WHEELS = [
         ("pytest", "8.4.2", "872f880de3fc3a5bdc88a11b39c9710c3497a547cfa9320bc3c5e62fbf272e79"),
     )
 ]
-
-Tree = Mapping[str, tuple[bytes, int]]  # by path: content and mode
 
 
 @dataclass
@@ -59,6 +56,8 @@ def recipe_for(source: Source, *, python: tuple[int, ...], needs_pytest: bool) -
         return _from_files(source)
     if isinstance(source, Release):
         return _from_release(source)
+    if isinstance(source, Bugged):
+        return _from_bugged(source)
     recipe = _from_repository(source, python, needs_pytest) if isinstance(source, Repository) else Recipe()
     recipe.fix = _stage_patch(recipe, "fix", source.patch)
     recipe.tests = _stage_patch(recipe, "tests", source.test_patch)
@@ -127,9 +126,9 @@ def _from_files(source: Files) -> Recipe:
     return recipe
 
 
-def _read_sdist(path: Path) -> Tree:
+def read_sdist(release: Distribution) -> Tree:
     tree = {}
-    with tarfile.open(path) as archive:
+    with tarfile.open(index.sdist(release)) as archive:
         for member in archive:
             name = member.name.removeprefix("./").partition("/")[2]
             if member.isfile() and not name.endswith(".pyc") and (file := archive.extractfile(member)):
@@ -142,7 +141,7 @@ def is_under(path: str, folders: list[str]) -> bool:
 
 
 def _from_release(source: Release) -> Recipe:
-    before, after = _read_sdist(index.sdist(source.before)), _read_sdist(index.sdist(source.after))
+    before, after = read_sdist(source.before), read_sdist(source.after)
     recipe = _new_recipe(to_tar(before), [source.import_root])
     _add_wheels(recipe, [*PYTEST_WHEELS, *source.wheels])
     # Projects ask for plugins, such as coverage, and libraries that the graded tests do not need.
@@ -160,6 +159,17 @@ def _from_release(source: Release) -> Recipe:
 
     recipe.fix = stage("fix", source.source, source.tests)
     recipe.tests = stage("tests", source.tests, [])
+    return recipe
+
+
+def _from_bugged(source: Bugged) -> Recipe:
+    """Its Python env is the release's, which all its bugs share. That holds none of the library's code."""
+    tree = read_sdist(source.release.before)
+    bugged, without_tests = edited(tree, source.bug), edited(tree, source.hidden)
+    install = f"tar -xof {INPUT}/repository.tar\ngit init -q --template= && git add -A -f\n"
+    recipe = Recipe(files={"repository.tar": to_tar({**tree, **bugged, **without_tests})}, install=install)
+    recipe.fix = _stage_files(recipe, "fix", {path: tree[path] for path in bugged}, [])
+    recipe.tests = _stage_files(recipe, "tests", {path: tree[path] for path in without_tests}, [])
     return recipe
 
 

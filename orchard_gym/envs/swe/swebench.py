@@ -104,19 +104,21 @@ def _source(fields: _Fields, folder: Path) -> Image | Repository:
     )
     if not describes_repository:
         return _image(fields)
-    if is_named:
-        url = f"https://github.com/{fields.repo}.git"
-    else:
-        url = fields.repo if _GIT_URL.fullmatch(fields.repo) else str(path.resolve())
     return Repository(
-        url=url,
+        url=(not path.is_dir() and remote_url(fields.repo)) or str(path.resolve()),
         commit=fields.base_commit,
         version=fields.version,
-        install=_pip_arguments(fields.install or []),
+        install=pip_arguments(fields.install or []),
         python=fields.python,
         patch=fields.patch,
         test_patch=fields.test_patch,
     )
+
+
+def remote_url(repo: str) -> str | None:
+    if _OWNER_AND_NAME.fullmatch(repo) and repo[0] != ".":
+        return f"https://github.com/{repo}.git"
+    return repo if _GIT_URL.fullmatch(repo) else None
 
 
 def _image(fields: _Fields) -> Image:
@@ -133,7 +135,7 @@ def _image(fields: _Fields) -> Image:
     )
 
 
-def _pip_arguments(entries: list[str]) -> list[str]:
+def pip_arguments(entries: list[str]) -> list[str]:
     arguments: list[str] = []
     for entry in entries:
         for word in shlex.split(entry) if entry.startswith("-") else [entry]:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 
 from orchard_gym.core.errors import Fault, InputError
-from orchard_gym.core.messages import well_formed
-from orchard_gym.models.client import ContextFull, UnreadableCall
 from orchard_gym.models.configured import ConfiguredModel
 from orchard_gym.wrappers.user_noise.asking import is_question
 from orchard_gym.wrappers.user_noise.details import (
@@ -56,20 +54,10 @@ class Writer(ConfiguredModel):
         return self._write(_CHAT, draft)
 
     def _write(self, instructions: str, text: str) -> str:
-        messages = [
-            {"role": "system", "content": instructions},
-            {"role": "user", "content": well_formed(text)},
-        ]
         try:
-            completion = self._client.complete(messages, [])
-        except (ContextFull, UnreadableCall):
-            return ""
+            return self._reply(instructions, text)
         except (Fault, InputError) as error:
             raise Fault(f"UserNoise's model gave no text. {error}", code="model_failed") from None
-        reply = completion.message.get("content")
-        if not isinstance(reply, str) or completion.details.get("finish_reason") == "length":
-            return ""
-        return well_formed(reply.rpartition("</think>")[2].partition("<think>")[0].strip())
 
 
 def is_faithful(text: str, draft: str, original: str, swaps: Sequence[Swap], *, is_vague: bool) -> bool:

@@ -18,9 +18,10 @@ def set_times(top, start, step):
 
 
 def main(file_time, env, workspace):
-    set_times(env, file_time, 0)
-    compileall.compile_dir(env, quiet=2, maxlevels=30)
-    set_times(env, file_time, 0)
+    if env:  # or it is shared, and settled already
+        set_times(env, file_time, 0)
+        compileall.compile_dir(env, quiet=2, maxlevels=30)
+        set_times(env, file_time, 0)
     # No two files share a time, so git sees a change by time and size alone, even after `mv`.
     set_times(workspace, file_time, 1)
 

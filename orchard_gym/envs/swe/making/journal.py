@@ -1,0 +1,105 @@
+"""What has been found out so far, so that the same command resumes. A kill loses at most the last line."""
+
+import collections
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+
+from orchard_gym.core.errors import InputError
+from orchard_gym.core.stopping import Stop, heeding
+
+VERSION = 1
+_BEGINNINGS = {"commit", "needs install"}
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class Journal:
+    """A line of settings, then `{"key", "value"}` lines. It holds a lock until it is closed."""
+
+    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+        self._path, self._writing = path, threading.Lock()
+        self._lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
+        self._known: dict[str, Any] = {}
+        try:
+            self._lock.acquire()
+            self._open(json.loads(json.dumps({"version": VERSION, **settings})))
+        except filelock.Timeout:
+            raise InputError(f"Another command is writing to {path}.") from None
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+            raise
+
+    def _open(self, settings: dict[str, Any]) -> None:
+        content = self._path.read_bytes() if self._path.exists() else b""
+        content = content[: content.rfind(b"\n") + 1]
+        try:
+            stored, *entries = map(json.loads, content.splitlines()) if content else [settings]
+            self._known = {entry["key"]: entry["value"] for entry in entries}
+            version = int(stored["version"])
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self._path} is no journal of `tasks make`. Choose another --out.") from None
+        if version > VERSION:
+            raise InputError(
+                f"{self._path} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
+            )
+        if self._known.keys() <= _BEGINNINGS:  # a start that a typo stopped leaves nothing to protect
+            self._known = {}
+            self._path.write_text(json.dumps(settings) + "\n")
+            return
+        for name, value in settings.items():
+            if stored.get(name) != value:
+                raise InputError(
+                    f"{self._path} is of a different run: its {name} is {json.dumps(stored.get(name))}, "
+                    f"not {json.dumps(value)}. Choose another --out."
+                )
+        with self._path.open("r+b") as file:
+            file.truncate(len(content))
+
+    def get(self, key: str) -> Any:
+        return self._known.get(key)
+
+    def put(self, key: str, value: Any) -> Any:
+        """Returns it as it will be read back."""
+        line = json.dumps({"key": key, "value": value}) + "\n"
+        with self._writing, self._path.open("a") as file:
+            file.write(line)
+            self._known[key] = json.loads(line)["value"]
+        return self._known[key]
+
+    def once(self, key: str, find: Callable[[], Any]) -> Any:
+        return self._known[key] if key in self._known else self.put(key, find())
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._lock.release()
+
+
+def in_order(work: Callable[[Item], Answer], items: Iterable[Item], concurrency: int) -> Iterator[Answer]:
+    """In parallel, but answered in order, so that the result is the same for any concurrency."""
+    stop, running = Stop(), collections.deque[Future[Answer]]()
+
+    def heeded(item: Item) -> Answer:
+        with heeding(stop):
+            return work(item)
+
+    with ThreadPoolExecutor(concurrency) as pool:
+        try:
+            for item in items:
+                running.append(pool.submit(heeded, item))
+                if len(running) > 2 * (concurrency - 1):
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
