@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from orchard_gym.cli import doctor, export, mcp, optimize, play, runs, serve, tasks, view
+from orchard_gym.cli import doctor, export, mcp, merge, optimize, play, runs, serve, tasks, view
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.terminal import printable
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("eval")(runs.evaluate)
+app.command("merge")(merge.merge)
 app.command("audit")(runs.audit)
 app.command("replay")(runs.replay)
 app.command("view")(view.view)

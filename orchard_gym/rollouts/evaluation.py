@@ -16,6 +16,7 @@ from orchard_gym.core.tasks import Taskset, TaskView
 from orchard_gym.rollouts.casting import choose_players
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
 from orchard_gym.rollouts.episodes import check_seed, episode_seed
+from orchard_gym.rollouts.merging import mark_shard
 from orchard_gym.rollouts.metrics import Score, compare, summarize
 from orchard_gym.rollouts.playing import Job, Player
 from orchard_gym.rollouts.workers import BACKENDS, check_backend, check_count, run_on
@@ -116,6 +117,8 @@ def evaluate(
         for run, name in zip(runs, ("", CLEAN), strict=False) if out is not None else ():
             folder = RunFolder(Path(out or "", name), {"env": run.recipe.to_json(), **settings})
             run.resume(stack.enter_context(contextlib.closing(folder)), retry_faults)
+        if out is not None and shard is not None:
+            mark_shard(Path(out), task_ids, tasks.ids, has_clean=noise is not None)
         episodes = [(task, repeat) for repeat in range(repeats) for task in task_ids]
         summaries = [run.play(episodes, policy, about_agent, seed, concurrency, backend) for run in runs]
         if noise is not None:
