@@ -12,7 +12,7 @@ import hypothesis
 import pytest
 
 from tests.helpers import ROOT
-from tests.infra import DOWNLOADS, images
+from tests.infra import DOWNLOADS, apptainers, images, unprivileged
 from tests.infra.cluster import Cluster
 from tests.infra.scripted_model import ScriptedModel
 
@@ -31,7 +31,8 @@ def pytest_configure(config):
         os.chmod(folder, 0o755)  # root's sandboxes run as another user
         config.add_cleanup(lambda: shutil.rmtree(folder))
         os.environ |= {"ORCHARD_CACHE": f"{folder}/cache", "ORCHARD_SCRATCH": f"{folder}/scratch"}
-    # Never the machine's own engine, cluster or model server.
+    # Never the machine's own engine, cluster, Apptainer or model server.
+    os.environ["ORCHARD_APPTAINER"] = "/nonexistent/apptainer"
     os.environ["KUBECONFIG"] = "/nonexistent/kubeconfig"
     os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
     for name in (
@@ -111,6 +112,26 @@ def cluster(running_cluster, monkeypatch):
     for name, value in running_cluster.variables.items():
         monkeypatch.setenv(name, value)
     return running_cluster
+
+
+@pytest.fixture
+def apptainer(monkeypatch):
+    """Apptainer, which ORCHARD_APPTAINER now names, with the test images in the cache."""
+    if sys.platform != "linux" or not (apptainers.PROGRAM.exists() or shutil.which("micromamba")):
+        unavailable("Apptainer needs Linux, and micromamba to install it")
+    apptainers.install()
+    apptainers.fill_cache()
+    monkeypatch.setenv("ORCHARD_APPTAINER", str(apptainers.PROGRAM))
+    return apptainers.PROGRAM
+
+
+@pytest.fixture
+def nobody():
+    """A user who is not root, with a home folder."""
+    if os.geteuid() or unprivileged.PYTHON.name != "python{}.{}".format(*sys.version_info):
+        unavailable("needs root, and a system Python of this version")
+    with tempfile.TemporaryDirectory() as folder:
+        yield unprivileged.User(Path(folder))
 
 
 @pytest.fixture(scope="session")

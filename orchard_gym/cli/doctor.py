@@ -12,11 +12,13 @@ from orchard_gym.cli import options, output
 from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE, SandboxSpec
+from orchard_gym.sandboxes.runtimes import AUTO
 
 
 def _local() -> str:
     from orchard_gym.sandboxes.local.launch import Storage
-    from orchard_gym.sandboxes.local.sandbox import LocalSandbox, limits_processes
+    from orchard_gym.sandboxes.local.launched import limits_processes
+    from orchard_gym.sandboxes.local.sandbox import LocalSandbox
 
     with contextlib.closing(LocalSandbox(SandboxSpec())) as sandbox:
         if sandbox.run("git --version").exit_code:
@@ -40,6 +42,26 @@ def _docker() -> str:
         return f"{engine}; {DEFAULT_IMAGE} will be pulled on first use"
     DockerSandbox(SandboxSpec()).close()
     return f"{engine}; {DEFAULT_IMAGE} starts"
+
+
+def _apptainer() -> str:
+    from orchard_gym.sandboxes.apptainer import images, program
+    from orchard_gym.sandboxes.apptainer.launch import can_overlay
+    from orchard_gym.sandboxes.apptainer.sandbox import ApptainerSandbox
+
+    version = program.version(program.find_apptainer())
+    if not images.is_cached(DEFAULT_IMAGE):
+        if storage.is_offline():
+            return f"{version}; the cache lacks {DEFAULT_IMAGE}, which built-in tasks need"
+        return f"{version}; {DEFAULT_IMAGE} will be pulled on first use"
+    with contextlib.closing(ApptainerSandbox(SandboxSpec())) as sandbox:
+        facts = [
+            version,
+            f"{DEFAULT_IMAGE} starts",
+            f"task files: {'copy-on-write' if can_overlay() else 'a plain copy'}",
+            f"memory limit: {'in total' if sandbox.memory else 'for each process'}",
+        ]
+    return "; ".join(facts)
 
 
 def _browser() -> str:
@@ -80,6 +102,7 @@ def _extra(name: str, purpose: str, *modules: str) -> str:
 _CHECKS: dict[str, Callable[[], str]] = {
     "local": _local,
     "docker": _docker,
+    "apptainer": _apptainer,
     "browser": _browser,
     "git": _git,
     "cache": _cache,
@@ -107,12 +130,14 @@ def doctor(as_json: options.Json = False) -> None:
             checks[name] = {"ok": True, "detail": check()}
         except Fault as fault:
             checks[name] = {"ok": False, "detail": str(fault)}
-    ready = checks["local"]["ok"] or checks["docker"]["ok"]
+    ready = any(checks[name]["ok"] for name in AUTO)
     if as_json:
         output.print_json({"ready": ready, "checks": checks})
     else:
         rows = [(name, "ok" if check["ok"] else "missing", check["detail"]) for name, check in checks.items()]
         output.print_table(["Check", "State", "Detail"], rows)
-        output.say("\nSWE tasks can run here." if ready else "\nSWE tasks need `local` or `docker`.")
+        output.say(
+            "\nSWE tasks can run here." if ready else "\nSWE tasks need `local`, `docker` or `apptainer`."
+        )
         output.say("GUI tasks can run here." if checks["browser"]["ok"] else "GUI tasks need `browser`.")
     raise typer.Exit(not ready)

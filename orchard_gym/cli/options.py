@@ -12,7 +12,8 @@ Env = Annotated[str, typer.Argument(help="An env id, swe, gui, claw, or module:C
 Taskset = Annotated[str | None, typer.Option(help="A built-in name, a path, or hf:NAME.")]
 Split = Annotated[str | None, typer.Option(help="train, dev, test or all.")]
 Runtime = Annotated[
-    str | None, typer.Option(help="auto, local, docker, kubernetes, a service's URL or module:Class.")
+    str | None,
+    typer.Option(help="auto, local, docker, apptainer, kubernetes, a service's URL or module:Class."),
 ]
 Limit = Annotated[int | None, typer.Option(help="Use only the first tasks.")]
 Seed = Annotated[int, typer.Option(help="Fixes every episode's own seed.")]

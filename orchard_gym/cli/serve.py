@@ -8,7 +8,9 @@ from orchard_gym.core.loading import import_extra
 
 
 def serve(
-    runtime: Annotated[str, typer.Option(help="auto, local, docker, kubernetes or module:Class.")] = "auto",
+    runtime: Annotated[
+        str, typer.Option(help="auto, local, docker, apptainer, kubernetes or module:Class.")
+    ] = "auto",
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     idle_seconds: Annotated[

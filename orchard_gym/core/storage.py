@@ -99,15 +99,15 @@ def scratch() -> Path:
     return folder
 
 
-def cached(kind: str, key: str, build: Callable[[Path], None]) -> Path:
+def cached(kind: str, key: str, build: Callable[[Path], None], *, in_scratch: bool = False) -> Path:
     """The cache's folder for `key`, filled by `build` on first use.
 
     It appears whole or not at all, and only one thread or process builds it. With a read-only
-    cache, what is missing is built in scratch space.
+    cache, what is missing is built in scratch space; with `in_scratch`, always.
     """
     import filelock
 
-    shelf = cache_root() / kind
+    shelf = (scratch() if in_scratch else cache_root()) / kind
     if (shelf / key).is_dir():
         return shelf / key
     with contextlib.suppress(OSError):

@@ -9,15 +9,16 @@ from orchard_gym.sandboxes.protocol import Backend, Sandbox, SandboxSpec
 BUILT_IN = {
     "local": "orchard_gym.sandboxes.local.sandbox:LocalSandbox",
     "docker": "orchard_gym.sandboxes.docker:DockerSandbox",
+    "apptainer": "orchard_gym.sandboxes.apptainer.sandbox:ApptainerSandbox",
     "kubernetes": "orchard_gym.sandboxes.kubernetes.sandbox:KubernetesSandbox",
 }
-AUTO = ("local", "docker")  # never a cluster that merely happens to be configured
+AUTO = ("local", "docker", "apptainer")  # never a cluster that merely happens to be configured
 
 
 def check_runtime(runtime: object) -> str:
     if not isinstance(runtime, str) or (runtime not in ("auto", *BUILT_IN) and ":" not in runtime):
         raise InputError(
-            "runtime must be auto, local, docker, kubernetes, a service's URL or module:Class, "
+            "runtime must be auto, local, docker, kubernetes, apptainer, a service's URL or module:Class, "
             f"not {runtime!r}."
         )
     if runtime == "kubernetes":

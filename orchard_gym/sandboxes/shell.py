@@ -113,7 +113,7 @@ class ShellSandbox(ABC):
     def _outside_cause(self) -> str | None:
         """Why the supervisor is gone or silent, if nothing inside the sandbox can be to blame."""
 
-    def _on_command_failed(self) -> None:  # noqa: B027
+    def _on_command_ended(self, exit_code: int) -> None:  # noqa: B027
         """A backend may note what the sandbox has outlived."""
 
     def _attach(self, channel: Channel, *, setup: str, command_setup: str, state: bytes = b"") -> None:
@@ -202,8 +202,7 @@ class ShellSandbox(ABC):
                 self._pump(reply, deadline)
         is_whole = "E" in reply.marks and len(reply.frame) <= _MAX_STATE and reply.frame.count(0) == 1
         exit_code = 124 if timed_out else reply.marks["D"]
-        if exit_code:
-            self._on_command_failed()
+        self._on_command_ended(exit_code)
         result = CommandResult(output=output.text(), exit_code=exit_code, timed_out=timed_out)
         return result, bytes(reply.frame) if is_whole else b""
 

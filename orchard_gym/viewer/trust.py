@@ -67,4 +67,5 @@ def _is_plain_argument(domain: str, name: str, value: Any, shelf: Shelf) -> bool
         path = shelf.inside(value)
         is_there = domain == CLAW and value == str(path) and path.exists()
         return is_there and all(shelf.inside(str(file)) for file in path.glob("*"))
-    return name in _HARMLESS or value is None or (name == "runtime" and value in ("auto", "local", "docker"))
+    is_built_in = name == "runtime" and value in ("auto", "local", "docker", "apptainer")
+    return name in _HARMLESS or value is None or is_built_in

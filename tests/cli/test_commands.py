@@ -128,7 +128,7 @@ def test_doctor_says_what_works_and_what_to_do(tmp_path):
     assert report["checks"]["browser"]["ok"]
     nothing = dict.fromkeys(("PATH", "PLAYWRIGHT_BROWSERS_PATH"), str(tmp_path))
     shown = lines(cli("doctor", env=no_engine | nothing), 1)
-    assert shown[-2:] == ["SWE tasks need `local` or `docker`.", "GUI tasks need `browser`."]
+    assert shown[-2:] == ["SWE tasks need `local`, `docker` or `apptainer`.", "GUI tasks need `browser`."]
     assert any(line.startswith("local missing") and "bubblewrap" in line for line in shown)
 
 

@@ -25,10 +25,10 @@ def derive(api, base, script, name):
     api.remove_container(container)
 
 
-def python_files():
+def python_files(names=PROGRAMS):
     python = Path("/usr/bin/python3").resolve()
     library = Path("/usr/lib") / python.name
-    programs = {f"usr/bin/{name}": shutil.which(name, path="/usr/bin:/bin") for name in PROGRAMS.split()}
+    programs = {f"usr/bin/{name}": shutil.which(name, path="/usr/bin:/bin") for name in names.split()}
     programs["usr/bin/python3"] = python
     linked = subprocess.run(
         ["ldd", *programs.values(), *library.glob("lib-dynload/*.so")], capture_output=True, text=True

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 
 from orchard_gym.sandboxes import SandboxSpec
+from orchard_gym.sandboxes.apptainer.sandbox import ApptainerSandbox
 from orchard_gym.sandboxes.docker import DockerSandbox
 from orchard_gym.sandboxes.kubernetes.sandbox import KubernetesSandbox
 from orchard_gym.sandboxes.local.launch import Storage
@@ -15,7 +16,7 @@ from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE
 from orchard_gym.sandboxes.remote.connection import connect
 from orchard_gym.sandboxes.remote.plain import PlainSandbox
 from orchard_gym.sandboxes.runtimes import load_backend
-from tests.infra import images
+from tests.infra import apptainers, images
 from tests.infra.served import KEY, Served
 
 
@@ -34,6 +35,8 @@ BACKENDS = {
     "local-copy-on-disk": (functools.partial(LocalSandbox, _storage=Storage.DISK), DEFAULT_IMAGE),
     "docker-bash": (DockerSandbox, images.BASH),
     "docker-busybox": (DockerSandbox, images.BUSYBOX),
+    # test_apptainer.py runs the suite again with bash and copy-on-write, as a user who is not root.
+    "apptainer-dash-copy": (functools.partial(ApptainerSandbox, _overlays=False), apptainers.DASH),
     "kubernetes": (KubernetesSandbox, images.BASH),
     "service-local": (served, DEFAULT_IMAGE),
     "service-kubernetes": (served, images.BUSYBOX),
@@ -64,7 +67,7 @@ def archives(tmp_path_factory):
 
 def marked(names):
     """Parameters, marked for the engine or cluster that their names mention."""
-    needs = ("docker", "kubernetes")
+    needs = ("docker", "kubernetes", "apptainer")
     return [pytest.param(name, marks=[getattr(pytest.mark, n) for n in needs if n in name]) for name in names]
 
 
@@ -80,7 +83,7 @@ def prepare(request, monkeypatch):
     """Start what a backend's name mentions."""
 
     def prepare(name):
-        for word, fixture in (("docker", "engine"), ("kubernetes", "cluster")):
+        for word, fixture in (("docker", "engine"), ("kubernetes", "cluster"), ("apptainer", "apptainer")):
             if word in name:
                 request.getfixturevalue(fixture)
         if "service-" in name:

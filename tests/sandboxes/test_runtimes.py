@@ -1,10 +1,6 @@
 import contextlib
 import dataclasses
-import json
 import os
-import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,8 +11,6 @@ import orchard_gym as og
 from orchard_gym.sandboxes import SandboxSpec, unpack_archives
 from orchard_gym.sandboxes.local.sandbox import LocalSandbox
 from orchard_gym.sandboxes.runtimes import start_first
-from tests.conftest import unavailable
-from tests.helpers import ROOT
 
 
 @pytest.fixture
@@ -107,32 +101,5 @@ def test_the_machines_python_packages_are_hidden():
         assert sandbox.run(search).output == ""
 
 
-def test_a_user_who_is_not_root():
-    python = Path("/usr/bin/python3").resolve()
-    if os.geteuid() or python.name != "python{}.{}".format(*sys.version_info):
-        unavailable("needs root, and a system Python of this version")
-    with tempfile.TemporaryDirectory() as folder:
-        # Ours may lie where that user cannot look.
-        site = Path(gym.__file__).parents[1]
-        shutil.copytree(ROOT / "orchard_gym", f"{folder}/orchard_gym")
-        os.mkdir(f"{folder}/site")
-        os.chown(folder, 65534, 65534)
-        script = (
-            f"mount --bind {site} site && exec setpriv --reuid=65534 --regid=65534 --clear-groups "
-            f"{python} -m orchard_gym audit swe --limit 1 --runtime local --json"
-        )
-        variables = {
-            "PATH": "/usr/bin:/bin",
-            "HOME": folder,
-            "TMPDIR": folder,
-            "PYTHONPATH": f"{folder}/site",
-        }
-        result = subprocess.run(
-            ["unshare", "--mount", "sh", "-c", script],
-            cwd=folder,
-            env=variables,
-            capture_output=True,
-            text=True,
-        )
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert json.loads(result.stdout)["checks"]["fork"] == 2
+def test_a_user_who_is_not_root(nobody):
+    assert nobody.cli("audit", "swe", "--limit", 1, "--runtime", "local")["checks"]["fork"] == 2

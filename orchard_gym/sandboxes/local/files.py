@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import stat
 import subprocess
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,11 +17,13 @@ from orchard_gym.sandboxes.protocol import FILE_TIME, SandboxSpec, archive_ident
 # Started by root, a sandbox runs as this otherwise unused id: a mapped root would still own root's files.
 UNPRIVILEGED_ID = 61000
 HOME = "/home/agent"
+OUT = "/out"
+HOSTS = "127.0.0.1 localhost sandbox\n::1 localhost\n"
 
 _ETC = {
     "passwd": f"agent:x:1000:1000:agent:{HOME}:/bin/bash\nnobody:x:65534:65534:nobody:/:/bin/false\n",
     "group": "agent:x:1000:\nnogroup:x:65534:\n",
-    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "hosts": HOSTS,
     "hostname": "sandbox\n",
 }
 _SHARED_ETC = ("/etc/alternatives", "/etc/ld.so.cache")
@@ -30,18 +34,19 @@ def is_root() -> bool:
     return os.geteuid() == 0
 
 
-def _hand_over(folder: Path) -> None:
+def hand_over(folder: Path) -> None:
     if is_root():
         subprocess.run(["chown", "-hR", f"{UNPRIVILEGED_ID}:{UNPRIVILEGED_ID}", "--", folder], check=True)
 
 
-def unpacked(archive: Path, bwrap: str) -> Path:
-    """The archive's content, owned by the sandbox's user. Third parties made it, so tar is sandboxed."""
+def unpacked(archive: Path, enclose: Callable[[Path, list[str]], list[str]]) -> Path:
+    """The archive's content, owned by the sandbox's user.
+
+    Third parties made it, so tar is sandboxed: `enclose(folder, command)` runs it with the folder at `OUT`.
+    """
 
     def unpack(folder: Path) -> None:
-        system = [part for top in ("/usr", *host.TOP_FOLDERS) for part in ("--ro-bind-try", top, top)]
-        command = [bwrap, "--unshare-all", "--cap-drop", "ALL", "--die-with-parent", *system]
-        command += ["--bind", str(folder), "/out", "tar", "-xof", "-", "--no-same-permissions", "-C", "/out"]
+        command = enclose(folder, ["tar", "-xof", "-", "--no-same-permissions", "-C", OUT])
         with archive.open("rb") as stdin:
             result = subprocess.run(
                 command, stdin=stdin, capture_output=True, env={"PATH": host.SYSTEM_PATH}, umask=0o022
@@ -49,10 +54,15 @@ def unpacked(archive: Path, bwrap: str) -> Path:
         if result.returncode:
             message = result.stderr.decode(errors="replace").strip()
             raise Fault(f"{archive} cannot be unpacked: {message}", code="setup_failed")
-        _hand_over(folder)
+        hand_over(folder)
         os.utime(folder, (FILE_TIME, FILE_TIME))
 
-    return storage.cached("trees", storage.digest_of(archive_identity(archive), os.geteuid()), unpack)
+    key = storage.digest_of(archive_identity(archive), os.geteuid())
+    tree = storage.cached("trees", key, unpack)
+    if not tree.stat().st_mode & stat.S_IWUSR:
+        # `chmod -R a-w` on the cache changed these files too, and the agent could not edit them.
+        return storage.cached("trees", key, unpack, in_scratch=True)
+    return tree
 
 
 @dataclass(frozen=True)
@@ -146,5 +156,5 @@ def _build_skeleton(spec: SandboxSpec) -> Skeleton:
         if not path.is_symlink():
             path.chmod(0o755 if path.is_dir() else 0o644)
         os.utime(path, (FILE_TIME, FILE_TIME), follow_symlinks=False)
-    _hand_over(top)
+    hand_over(top)
     return Skeleton(top, system, python.parts(), host.hidden_folders(python))

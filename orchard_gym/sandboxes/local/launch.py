@@ -1,15 +1,12 @@
 """The script that prepares a sandbox's store and then becomes bubblewrap."""
 
 import enum
-import shlex
 from pathlib import Path
 
-from orchard_gym.sandboxes.local import files
+from orchard_gym.sandboxes.local import files, host, steps
+from orchard_gym.sandboxes.local.steps import line
 from orchard_gym.sandboxes.protocol import SandboxSpec
 from orchard_gym.sandboxes.shell import BASH_SUPERVISOR
-
-# Covered only in the launcher's own mount namespace: every machine has it, and nothing we need is in it.
-PRIVATE_STORE = Path("/sys")
 
 
 class Storage(enum.Enum):
@@ -24,55 +21,36 @@ def launch_command(
     spec: SandboxSpec, storage: Storage, *, bwrap: str, store: Path, join_file: Path | None, is_fork: bool
 ) -> list[str]:
     """The command that starts a sandbox. A fork's must start in its parent's `state` folder."""
-    trees = {folder: files.unpacked(archive, bwrap) for folder, archive in sorted(spec.archives.items())}
+
+    def enclose(folder: Path, command: list[str]) -> list[str]:
+        system = [part for top in ("/usr", *host.TOP_FOLDERS) for part in ("--ro-bind-try", top, top)]
+        flags = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", *system]
+        return [bwrap, *flags, "--bind", str(folder), files.OUT, *command]
+
+    trees = {folder: files.unpacked(archive, enclose) for folder, archive in sorted(spec.archives.items())}
     workspace = trees.pop(spec.workdir, None)
     skeleton = files.skeleton(spec)
     shared = {str(path): path for path in skeleton.python_parts} | trees
     state = store / "state"
 
-    def line(*words: object) -> str:
-        return shlex.join(map(str, words))
-
-    script = ["set -e"]
-    if join_file:
-        script.append(f"echo 0 >{line(join_file)}")
+    script = steps.begin(join_file)
     if storage is not Storage.DISK:
-        size = spec.limits.disk_bytes
-        options = f"size={size},nr_inodes={max(size // 4096, 1024)},mode=755"
-        script.append(line("mount", "-nci", "-t", "tmpfs", "-o", options, "store", store))
+        script.append(steps.mount_store(store, spec.limits.disk_bytes))
     script.append(line("cp", "-a", f"{skeleton.folder}/.", store))
     if is_fork:
-        # Unlike cp, tar cannot be led out of the folder by a background job that swaps in a link.
-        exact = "--format=posix --numeric-owner --xattrs --xattrs-include='*'"
-        script.append(
-            f"{{ tar -cSf - {exact} . || [ $? = 1 ] || kill $$; }} | tar -xpf - {exact} -C {line(state)}"
-        )
+        script.append(steps.copy_state(state))
     writable = state / "upper"
     if workspace and storage is Storage.OVERLAY:
-        # Only real root may rename a lower folder in place; only a namespace's root needs userxattr.
-        options = "redirect_dir=on" if files.is_root() else "userxattr"
-        options += f",index=off,lowerdir=.,upperdir={writable},workdir={store}/work"
+        script.append(steps.mount_overlay(workspace, writable, store / "work", store / "merged"))
         writable = store / "merged"
-        script += [
-            line("cd", workspace),
-            line("mount", "-nci", "-t", "overlay", "-o", options, "overlay", writable),
-        ]
     elif workspace and not is_fork:
         script.append(line("cp", "-a", f"{workspace}/.", writable))
     script.append("cd /")
-    drop: list[str] = []
-    if files.is_root():
-        drop = [
-            "setpriv",
-            f"--reuid={files.UNPRIVILEGED_ID}",
-            f"--regid={files.UNPRIVILEGED_ID}",
-            "--clear-groups",
-        ]
-        if storage is not Storage.DISK:
-            # The unprivileged user cannot reach into root's home, where the cache usually is.
-            for number, (target, source) in enumerate(shared.items()):
-                shared[target] = store / "staged" / str(number)
-                script.append(line("mount", "-nci", "--bind", source, shared[target]))
+    if files.is_root() and storage is not Storage.DISK:
+        # The unprivileged user cannot reach into root's home, where the cache usually is.
+        for number, (target, source) in enumerate(shared.items()):
+            shared[target] = store / "staged" / str(number)
+            script.append(steps.bind(source, shared[target]))
 
     read_only = {"/": store / "root", **{str(path): path for path in skeleton.system}}
     read_only |= {"/usr/local": store / "local", **shared}
@@ -84,7 +62,8 @@ def launch_command(
         spec.workdir: writable,
         **{folder: state / str(number) for number, folder in enumerate(spec.writable)},
     }
-    command: list[object] = [*drop, bwrap, "--unshare-all", "--unshare-user", "--uid", 1000, "--gid", 1000]
+    command: list[object] = [*steps.drop_root(), bwrap, "--unshare-all", "--unshare-user"]
+    command += ["--uid", 1000, "--gid", 1000]
     command += ["--share-net"] if spec.network else []
     command += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1", "--seccomp", 4]
     command += ["--hostname", "sandbox"]
@@ -96,5 +75,4 @@ def launch_command(
     command += ["--remount-ro", "/dev", "--chdir", spec.workdir, *BASH_SUPERVISOR]
     script.append(f"exec {line(*command)} 4<{line(store / 'filter')}")
 
-    namespace = ["unshare", "--mount", *([] if files.is_root() else ["--map-root-user"])]
-    return [*([] if storage is Storage.DISK else namespace), "sh", "-c", "\n".join(script)]
+    return steps.as_command(script, has_own_mounts=storage is not Storage.DISK)

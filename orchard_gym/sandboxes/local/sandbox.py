@@ -3,8 +3,6 @@
 import contextlib
 import dataclasses
 import io
-import platform
-import re
 import shutil
 import sys
 import tarfile
@@ -14,22 +12,18 @@ from pathlib import Path
 from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault, ForkError
 from orchard_gym.sandboxes.local import files
-from orchard_gym.sandboxes.local.cgroup import MemoryGroup
-from orchard_gym.sandboxes.local.launch import PRIVATE_STORE, Storage, launch_command
-from orchard_gym.sandboxes.local.process import Process
+from orchard_gym.sandboxes.local.launch import Storage, launch_command
+from orchard_gym.sandboxes.local.launched import KILLED_FROM_OUTSIDE, LaunchedSandbox
+from orchard_gym.sandboxes.local.steps import PRIVATE_STORE
 from orchard_gym.sandboxes.protocol import SandboxSpec
-from orchard_gym.sandboxes.shell import ShellSandbox
 
 _KILLED = 128 + 9
-_SUPERVISOR_PROCESSES = 16  # kept back from commands, so that the supervisor can always start one more
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _working_storage: dict[tuple[str, Path], Storage] = {}
 
 
-class LocalSandbox(ShellSandbox):
+class LocalSandbox(LaunchedSandbox):
     """A sandbox over this machine's system folders, read-only."""
-
-    _splits_output = False
 
     def __init__(
         self, spec: SandboxSpec, *, _storage: Storage | None = None, _parent: "LocalSandbox | None" = None
@@ -37,53 +31,25 @@ class LocalSandbox(ShellSandbox):
         super().__init__(spec)
         if spec.image_required:
             raise Fault(
-                f"The task needs the image {spec.image}, so it needs Docker.", code="sandbox_unavailable"
+                f"The task needs the image {spec.image}, so it needs Docker or Apptainer.",
+                code="sandbox_unavailable",
             )
         self.storage = _storage or best_storage()
-        try:
-            self._start(_parent)
-        except BaseException as error:
-            self.close()
-            if isinstance(error, OSError):
-                raise Fault(f"The sandbox did not start: {error}", code="sandbox_unavailable") from error
-            raise
-
-    def _start(self, parent: "LocalSandbox | None") -> None:
-        limits = self.spec.limits
-        store = PRIVATE_STORE
-        if self.storage is Storage.DISK:
-            store = Path(tempfile.mkdtemp(prefix="store-", dir=storage.scratch()))
-            self._held.callback(storage.remove_tree, store)
-        self.memory = MemoryGroup.create(limits.memory_bytes)
-        self._kills_survived = 0
-        if self.memory:
-            self._held.callback(self.memory.remove)
-        command = launch_command(
-            self.spec,
-            self.storage,
-            bwrap=_find_bwrap(),
-            store=store,
-            join_file=self.memory.join_file if self.memory else None,
-            is_fork=parent is not None,
-        )
-        self._process = Process(
-            command, cwd=parent._state_folder if parent else None, splits_output=self._splits_output
-        )
-        self._held.callback(self._process.stop)
-        seen_from = "" if self.storage is Storage.DISK else f"/proc/{self._process.child.pid}/root"
-        self._state_folder: Path = Path(f"{seen_from}{store}/state")
-
-        setup = f"export HOME={files.HOME} USER=agent LANG=C.UTF-8 TZ=UTC; ulimit -c 0"
-        setup += f"; ulimit -f {limits.disk_bytes // 1024}"
-        if self._splits_output:
-            setup += '; eval "exec 5>&$__og_errors $__og_errors>&-"; unset __og_errors'
-        command_setup = ":" if self.memory else f"ulimit -d {limits.memory_bytes // 1024}"
-        if limits_processes():
-            setup += f"; ulimit -u {limits.processes + _SUPERVISOR_PROCESSES}"
-            command_setup += f"; ulimit -u {limits.processes}"
-        self._attach(
-            self._process, setup=setup, command_setup=command_setup, state=parent._state if parent else b""
-        )
+        with self._starting():
+            store = PRIVATE_STORE
+            if self.storage is Storage.DISK:
+                store = Path(tempfile.mkdtemp(prefix="store-", dir=storage.scratch()))
+                self._held.callback(storage.remove_tree, store)
+            command = launch_command(
+                spec,
+                self.storage,
+                bwrap=_find_bwrap(),
+                store=store,
+                join_file=self._make_memory_group(),
+                is_fork=_parent is not None,
+            )
+            setup = f"export HOME={files.HOME} USER=agent LANG=C.UTF-8 TZ=UTC"
+            self._launch(command, store, _parent, setup=setup)
 
     def root(self) -> Path:
         """Where the host finds the sandbox's `/`. A link below it may lead out of the sandbox."""
@@ -94,14 +60,8 @@ class LocalSandbox(ShellSandbox):
                 return Path(f"/proc/{supervisor}/root")
         raise Fault("The sandbox's shell has ended, or /proc does not list a process's children.")
 
-    def _on_command_failed(self) -> None:
-        if self.memory:
-            self._kills_survived = self.memory.kills()
-
     def fork(self) -> "LocalSandbox":
-        self._check_usable()
-        if self._process.child.poll() is not None:
-            self._fail("was killed")
+        self._check_alive()
         try:
             return type(self)(self.spec, _storage=self.storage, _parent=self)
         except Fault as fault:
@@ -111,21 +71,16 @@ class LocalSandbox(ShellSandbox):
 
     def _outside_cause(self) -> str | None:
         status = self._process.wait(1)
-        if status is None or (self.memory and self.memory.kills() > self._kills_survived):
+        if status is None or self._ran_out_of_memory():
             return None
         # Nothing inside can signal bubblewrap, or send SIGKILL to PID 1.
-        return "it was killed from outside" if status < 0 or status == _KILLED else None
+        return KILLED_FROM_OUTSIDE if status < 0 or status == _KILLED else None
 
 
 class ServedSandbox(LocalSandbox):
     """For the service, which reports stderr apart. That takes one more descriptor for each sandbox."""
 
     _splits_output = True
-
-
-def limits_processes() -> bool:
-    """Before Linux 5.14 the limit counts all the processes of a user."""
-    return [int(number) for number in re.findall(r"\d+", platform.release())[:2]] >= [5, 14]
 
 
 def _find_bwrap() -> str:

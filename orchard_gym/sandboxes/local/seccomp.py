@@ -32,3 +32,16 @@ def protect_init() -> bytes:
         (_RETURN, 0, 0, _ALLOW),
     ]
     return b"".join(struct.pack("=HBBI", *instruction) for instruction in program)
+
+
+def protect_init_profile() -> dict[str, object]:
+    """The same filter as an OCI profile, for a runtime that compiles its own."""
+    rules = [
+        {
+            "names": [name],
+            "action": "SCMP_ACT_ERRNO",
+            "args": [{"index": at, "value": 1, "op": "SCMP_CMP_EQ"}],
+        }
+        for name, at in (("ptrace", 1), ("prlimit64", 0))
+    ]
+    return {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": rules}

@@ -96,4 +96,8 @@ def _fleet(runtime: str, limit: int) -> Fleet:
         from orchard_gym.sandboxes import docker
 
         docker.connect()
+    if runtime == "apptainer":
+        from orchard_gym.sandboxes.apptainer.program import find_apptainer
+
+        find_apptainer()
     return HeldFleet(runtime, runtimes.load_backend(runtime), limit)

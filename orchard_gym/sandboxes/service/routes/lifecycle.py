@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 
+from orchard_gym.sandboxes.apptainer.images import is_path
 from orchard_gym.sandboxes.protocol import Limits, MiB, SandboxSpec
 from orchard_gym.sandboxes.requests import MAX_SECONDS, Refused, encode_error
 from orchard_gym.sandboxes.service import archives, schemas
@@ -49,8 +50,10 @@ def _spec(http: Request, body: schemas.CreateRequest) -> SandboxSpec:
     fleet = fleet_of(http)
     if fleet.runtime == "local" and body.image != HOST_IMAGE and body.image_required:
         raise Refused(f"This service runs no containers, so its only image is `host`, not {body.image}.")
-    if fleet.runtime in ("docker", "kubernetes") and body.image == HOST_IMAGE:
+    if fleet.runtime in ("docker", "apptainer", "kubernetes") and body.image == HOST_IMAGE:
         raise Refused(f"The image `host` needs the local runtime, and this service has {fleet.runtime}.")
+    if fleet.runtime == "apptainer" and is_path(body.image):
+        raise Refused(f"An image must be a registry's, not a file of the service's machine: {body.image}")
     if body.archives and not fleet.takes_archives:
         raise Refused("This service keeps no archives. Upload the files to the sandbox.")
     if schemas.amount(body.memory) < 16 * MiB or schemas.amount(body.disk) < MiB:

@@ -1,0 +1,1 @@
+"""The `apptainer` backend: container images with no root and no daemon."""
