@@ -138,7 +138,8 @@ class _Visit:
         self._held.callback(self._endpoints.close, self._trace, self._store_image)
         self._place = self._find_place()
         self._held.callback(self._stop)
-        self._deadline = time.monotonic() + self._options.time_limit
+        # A task may have a time limit of its own.
+        self._deadline = min(time.monotonic() + self._options.time_limit, base_of(self._env)._call_deadline())
         return desk
 
     def _find_place(self) -> Place:

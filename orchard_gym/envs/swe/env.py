@@ -12,16 +12,22 @@ import pydantic
 from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
 from orchard_gym.core.env import ToolEnv
+from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import InputError, ToolError
 from orchard_gym.core.interrupting import OutOfTime
+from orchard_gym.core.messages import Message
 from orchard_gym.core.parsing import Action
-from orchard_gym.core.seam import Info
+from orchard_gym.core.seam import Hooks, Info, Limit, Observation
 from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options, tool
 from orchard_gym.envs.swe import attempts, commands, editor, pypi_bugs, pypi_fixes, starter
 from orchard_gym.envs.swe.build import prepare
+from orchard_gym.envs.swe.countdown import Countdown
 from orchard_gym.envs.swe.grading import Grader
+from orchard_gym.envs.swe.harbor import attempts as harbor_attempts
+from orchard_gym.envs.swe.harbor.session import Session, system_prompt
+from orchard_gym.envs.swe.harbor.taskset import HarborTasks, folder_of, is_harbor, load_beside_rows
 from orchard_gym.envs.swe.problem import Problem
 from orchard_gym.envs.swe.swebench import swebench_task
 from orchard_gym.envs.swe.trouble import ShellTrouble, shell_text
@@ -54,6 +60,7 @@ class _Options(pydantic.BaseModel):
     plain_text: Literal["error", "shell"]
     command_timeout: pydantic.PositiveFloat
     test_timeout: pydantic.PositiveFloat | None
+    agent_timeout: pydantic.PositiveFloat | None
     limits: dict[Literal["memory_bytes", "disk_bytes", "processes"], pydantic.PositiveInt]
 
 
@@ -70,6 +77,7 @@ class SWEEnv(ToolEnv):
         plain_text: What an action with no call is: a format `error`, or a `shell` command.
         command_timeout: Seconds that one `bash` call may take.
         test_timeout: Seconds that the hidden tests may take; by default the task says.
+        agent_timeout: Seconds after which the work is graded as it stands; by default a Harbor task says.
         limits: Any of `memory_bytes`, `disk_bytes` and `processes`, for each sandbox.
         **options: As for `ToolEnv`.
     """
@@ -88,6 +96,7 @@ class SWEEnv(ToolEnv):
         plain_text: Literal["error", "shell"] = "error",
         command_timeout: float = DEFAULT_TIMEOUT,
         test_timeout: float | None = None,
+        agent_timeout: float | None = None,
         limits: dict[Any, int] | None = None,
         **options: Any,
     ) -> None:
@@ -96,16 +105,44 @@ class SWEEnv(ToolEnv):
             plain_text=plain_text,
             command_timeout=command_timeout,
             test_timeout=test_timeout,
+            agent_timeout=agent_timeout,
             limits=limits or {},
         )
         self._runtime = check_runtime(runtime)
         self._limits = dataclasses.replace(Limits(), **(limits or {}))
+        self._countdown = Countdown(None)  # a fork copies it first, and so takes none of the agent's time
         self._workspace: Workspace | None = None
+        self._session: Session | None = None  # in its place, for a Harbor task
         self._patch: bytes | NoPatch = b""
         self.system_prompt = _SYSTEM_PROMPT.format(timeout=command_timeout)
+        self._own_prompt = self.system_prompt
         super().__init__(taskset=taskset, **options)
+        if isinstance(self._taskset, HarborTasks):
+            self._use_prompt(system_prompt(command_timeout))
 
     def setup(self, task: Task) -> None:
+        seconds = self._options.agent_timeout
+        if is_harbor(task):
+            session = self._harbor_session(task)
+            image = session.image
+            session.start(self._change_spec(image.runtime, image.spec) if self._change_spec else image.spec)
+            self._session, seconds = session, seconds or image.folder.settings.agent.timeout_sec
+            self._harbor_solution = session.solution()
+            self._use_prompt(system_prompt(self._options.command_timeout, image.spec.network, seconds))
+        else:
+            self._set_up_repository(task)
+            self._use_prompt(_SYSTEM_PROMPT.format(timeout=self._options.command_timeout))
+        self._countdown = Countdown(seconds)
+
+    def _use_prompt(self, prompt: str) -> None:
+        if self.system_prompt == self._own_prompt:  # or else the user has set their own
+            self.system_prompt = self._own_prompt = prompt
+
+    def _harbor_session(self, task: Task) -> Session:
+        options = self._options
+        return Session(folder_of(task), self._runtime, options.limits, options.test_timeout)
+
+    def _set_up_repository(self, task: Task) -> None:
         problem = _problem(task)
         build = prepare(task.id, problem, self._runtime)
         self._grader = Grader(
@@ -115,6 +152,8 @@ class SWEEnv(ToolEnv):
         self._workspace = Workspace(build, dataclasses.replace(build, spec=spec).start(self._limits))
 
     def verify(self, task: Task) -> Verdict:
+        if self._session:
+            return self._session.grade()
         if isinstance(self._patch, NoPatch):
             return self._grader.fail(f"No patch can be made from the workspace: {self._patch}")
         return self._grader.grade(self._patch)
@@ -123,6 +162,9 @@ class SWEEnv(ToolEnv):
         workspace, self._workspace = self._workspace, None
         if workspace is not None:
             workspace.sandbox.close()
+        session, self._session = self._session, None
+        if session is not None:
+            session.close()
 
     @tool
     def bash(self, command: str) -> str:
@@ -134,6 +176,7 @@ class SWEEnv(ToolEnv):
         if "\0" in command:
             raise ToolError("A command cannot hold a NUL character.")
         timeout = self._options.command_timeout
+        timeout = self._session.time_for(command, timeout) if self._session else timeout
         left = self._call_deadline() - time.monotonic()
         result = self._sandbox.run(command, timeout=min(timeout, max(left, 0.001)))
         if result.timed_out and left < timeout:
@@ -175,26 +218,47 @@ class SWEEnv(ToolEnv):
 
     @property
     def _sandbox(self) -> Sandbox:
+        if self._session:
+            return self._session
         assert self._workspace is not None
         return self._workspace.sandbox
+
+    @property
+    def _workdir(self) -> str:
+        return self._session.image.spec.workdir if self._session else self._grader.build.spec.workdir
 
     def _furnish(self, change: Callable[[str, SandboxSpec], SandboxSpec] | None) -> None:
         self._change_spec = change
 
     def _lend_sandbox(self) -> Sandbox:
-        return self._sandbox
+        return self._session.machine.sandbox if self._session else self._sandbox
 
     def _load_taskset(self, source: str) -> Taskset:
         if (name := _VERSIONS.get(source, source)) in _LOADERS:
             return _built_in(name)
         check_source(source, _VERSIONS)
-        return load_taskset(source, swebench_task)
+        return load_beside_rows(source, lambda: load_taskset(source, swebench_task))
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         """`bash` keeps the deadline itself, and so leaves the sandbox fit for grading."""
+        if self._countdown.is_up():
+            raise OutOfTime
         if hasattr(SWEEnv, tool.name):
             return getattr(self, tool.name)(**arguments)
         return super()._invoke(tool, arguments)
+
+    def _call_deadline(self) -> float:
+        return min(super()._call_deadline(), self._countdown.deadline())
+
+    def _act(self, episode: Episode, hooks: Hooks, action: str, messages: list[Message]) -> None:
+        episode.deadline = self._call_deadline()
+        super()._act(episode, hooks, action, messages)
+
+    def _limit_reached(self, episode: Episode, hooks: Hooks) -> Limit | None:
+        if self._countdown.is_up():
+            reason = f"The limit of {self._countdown.seconds:g} seconds was reached."
+            episode.reach(Limit("wall_clock", reason, score=True))
+        return super()._limit_reached(episode, hooks)
 
     def _calls_for_text(self, action: Action) -> list[Call]:
         blocks = action.shell_blocks
@@ -220,6 +284,8 @@ class SWEEnv(ToolEnv):
         return ShellTrouble(self)
 
     def _final_info(self) -> Info:
+        if self._session:
+            return {}
         assert self._workspace is not None
         try:
             self._patch = self._workspace.patch(_PATCH_TIMEOUT)
@@ -230,14 +296,27 @@ class SWEEnv(ToolEnv):
             "patch": self._patch.decode(errors="surrogateescape") if isinstance(self._patch, bytes) else ""
         }
 
+    def _observe(self, obs: Observation, info: Info) -> None:
+        if self._session and self._episode and self._episode.over:
+            if self._session.raw_reward is not None:
+                info["raw_reward"] = self._session.raw_reward
+            self.teardown()
+
     def _solution(self, task: Task) -> Sequence[Any] | None:
+        if is_harbor(task):
+            return task.solution or self._harbor_solution
         return task.solution or attempts.reference_solution(self._grader.build)
 
     def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
-        return attempts.known_cheats(self._grader.build)
+        return (
+            harbor_attempts.known_cheats() if is_harbor(task) else attempts.known_cheats(self._grader.build)
+        )
 
     def _fetch(self, task: Task) -> None:
-        prepare(task.id, _problem(task), self._runtime).start(self._limits).close()
+        if is_harbor(task):
+            self._harbor_session(task).image.start().close()
+        else:
+            prepare(task.id, _problem(task), self._runtime).start(self._limits).close()
 
 
 def _problem(task: Task) -> Problem:

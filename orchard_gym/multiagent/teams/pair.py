@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from orchard_gym.core.calls import Aside, Call, Result
-from orchard_gym.core.errors import EpisodeFailed, ForkError, ToolError
+from orchard_gym.core.errors import EpisodeFailed, ForkError, InputError, ToolError
 from orchard_gym.core.messages import clip
 from orchard_gym.core.seam import AnyEnv, Info, Observation, Proceed
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.core.tools import Tool, tool, tools_of
 from orchard_gym.envs.swe.env import Line, SWEEnv
+from orchard_gym.envs.swe.harbor.taskset import HarborTasks
 from orchard_gym.envs.swe.workspace import NoPatch, Workspace
 from orchard_gym.multiagent.message_tools import message_tool
 from orchard_gym.multiagent.partners import Partner, letters, results
@@ -19,6 +20,7 @@ from orchard_gym.multiagent.roles import Role
 from orchard_gym.multiagent.table import Table
 
 _NO_CHANGES = "(no changes)"
+_NO_DIFF = "A reviewer needs a repository's diff, which a Harbor task does not have. Use roles of your own."
 _DIFF_SECONDS = 300
 _CODER = Role(
     "coder",
@@ -48,6 +50,13 @@ class Pair(Table):
         self._copy: Workspace | None = None  # the reviewer's
         self._is_approved = False
         super().__init__(env, roles=[_CODER, _REVIEWER], max_messages=max_messages)
+        if isinstance(self._base._taskset, HarborTasks):
+            raise InputError(_NO_DIFF)
+
+    def _on_reset(self) -> None:
+        if self._base._session:  # from a taskset of the user's own making
+            raise InputError(_NO_DIFF)
+        super()._on_reset()
 
     # The reviewer's tools.
 

@@ -1,0 +1,131 @@
+"""One task folder, read and checked."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pydantic
+from docker.utils.build import exclude_paths
+
+from orchard_gym.core import storage
+from orchard_gym.core.errors import InputError
+from orchard_gym.core.task_files import _read_text
+from orchard_gym.core.tools import explain
+from orchard_gym.envs.swe.harbor import dockerfile, files
+from orchard_gym.envs.swe.harbor.files import Listing
+from orchard_gym.envs.swe.harbor.settings import Settings, is_root
+
+SETTINGS_FILE = "task.toml"
+
+# Benchmarks mark their files so that they can be found in training data. Harbor shows no agent the mark.
+_CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*(?:[ \t]*\n)*", re.IGNORECASE)
+
+
+class Unsupported(InputError):
+    """A sound task that asks for something that this package cannot give it."""
+
+    def __init__(self, task: object, features: list[str] | None = None) -> None:
+        self.features = features or []
+        super().__init__(
+            f"{task} uses what is not supported: {'; '.join(features)}. See docs/harbor.md."
+            if features
+            else str(task)
+        )
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    settings: Settings
+    instruction: str
+    environment: Listing
+    dockerfile: list[dockerfile.Instruction]
+    tests: Listing
+    solution: Listing
+
+    @property
+    def has_solution(self) -> bool:
+        return "solve.sh" in self.solution
+
+    def digest(self) -> str:
+        parts = map(files.digest, (self.environment, self.tests, self.solution))
+        said = self.settings.model_dump_json(exclude_unset=True)
+        return storage.digest_of(said, self.instruction, *parts)
+
+    def build_context(self) -> Listing:
+        if ".dockerignore" not in self.environment:
+            return self.environment
+        lines = map(str.strip, _text(self.environment[".dockerignore"].path).split("\n"))
+        kept = exclude_paths(  # type: ignore[no-untyped-call,unused-ignore]
+            str(self.path / "environment"), [line for line in lines if line and line[0] != "#"]
+        )
+        return {name: entry for name, entry in self.environment.items() if name in kept}
+
+    def check_user(self, of_image: str) -> None:
+        if not is_root(of_image) and None in (self.settings.agent.user, self.settings.verifier.user):
+            raise Unsupported(self.path, [f"the image's USER {of_image}"])
+
+    def __deepcopy__(self, memo: object) -> "Folder":
+        return self
+
+
+def read_folder(path: Path) -> Folder:
+    path = path.resolve()
+    try:
+        return _read(path)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _text(file: Path) -> str:
+    return re.sub(r"\r\n?", "\n", _read_text(file).removeprefix("\ufeff"))
+
+
+def _own_text(folder: Path, name: str) -> str:
+    if not (file := files.inside(folder / name, folder)).is_file():
+        raise InputError(f"{folder} has no {name}.")
+    return _text(file)
+
+
+def _read(path: Path) -> Folder:
+    text = _own_text(path, SETTINGS_FILE)
+    try:
+        settings = Settings.parse(text)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{path / SETTINGS_FILE}: {explain(error)}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path / SETTINGS_FILE}: {error}") from None
+    environment, tests, solution = (
+        files.listing(path, part) for part in ("environment", "tests", "solution")
+    )
+    if features := [*settings.unsupported(), *_unsupported_files(environment, tests | solution)]:
+        raise Unsupported(path, features)
+
+    instruction = _CANARY.sub("", _own_text(path, "instruction.md"))
+    if not instruction.strip():
+        raise InputError(f"{path / 'instruction.md'} is empty.")
+    if "test.sh" not in tests or not tests["test.sh"].is_file:
+        raise InputError(f"{path} has no tests/test.sh.")
+    recipe = []
+    if "Dockerfile" in environment:
+        # Docker takes any bytes, and only a few instructions matter here.
+        data = environment["Dockerfile"].path.read_bytes()
+        recipe = dockerfile.parse(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
+    if not settings.environment.docker_image and all(each.name != "FROM" for each in recipe):
+        raise InputError(f"{path} needs environment.docker_image, or an environment/Dockerfile with a FROM.")
+    folder = Folder(path, settings, instruction, environment, recipe, tests, solution)
+    if "$" not in (user := dockerfile.facts_of(recipe).user):
+        folder.check_user(user)
+    return folder
+
+
+def _unsupported_files(environment: Listing, others: Listing) -> Iterator[str]:
+    if "docker-compose.yaml" in environment:
+        yield "environment/docker-compose.yaml"
+    if any(name.rpartition("/")[2] == ".harborignore" for name in others):
+        yield ".harborignore"

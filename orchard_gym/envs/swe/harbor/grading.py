@@ -1,0 +1,197 @@
+"""Find the strictest way in which a task can be graded, and grade the agent's machine in that way."""
+
+import contextlib
+import socket
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pydantic
+
+from orchard_gym.core import progress, storage
+from orchard_gym.core.errors import Fault, ForkError
+from orchard_gym.core.tasks import Verdict
+from orchard_gym.envs.swe.harbor import attempts, files
+from orchard_gym.envs.swe.harbor.files import Contents
+from orchard_gym.envs.swe.harbor.machine import Image, Machine
+from orchard_gym.envs.swe.harbor.settings import resolved
+from orchard_gym.envs.swe.harbor.taskset import warn_once
+from orchard_gym.envs.swe.harbor.testing import REWARD_FILES, Outcome, is_script, run_tests, with_stand_ins
+from orchard_gym.sandboxes.protocol import SandboxWrecked
+
+_PLAN_VERSION = 1
+_DAY, _A_WHILE = 86_400, 600
+
+
+class Plan(pydantic.BaseModel, frozen=True):
+    """How a task is graded. No agent has a say in it.
+
+    Attributes:
+        is_live: Whether the tests run beside the agent's processes, and not on a copy of its files.
+        is_secret: Whether the reward is written to a folder of a secret name.
+        sources: The reward files that count.
+        pass_mark: The least reward that is a success.
+        may_change: The tests' own files that a run may change.
+        has_control: Whether a run with failing tests in place of the real ones is known to fail.
+    """
+
+    is_live: bool
+    is_secret: bool
+    sources: tuple[str, ...] = REWARD_FILES
+    pass_mark: float = 1
+    may_change: frozenset[str] = frozenset()
+    has_control: bool = False
+
+    def passes(self, outcome: Outcome) -> bool:
+        return outcome.reward is not None and outcome.reward >= self.pass_mark
+
+
+@dataclass(frozen=True)
+class Grader:
+    image: Image
+    timeout: float
+    solution_timeout: float
+
+    def grade(self, machine: Machine) -> tuple[Verdict, float | None]:
+        """The verdict, and the task's own reward if it wrote one that can be believed."""
+        plan = self.plan()
+        outcome = self._judge(machine, plan) if plan.is_live else self._judge_a_copy(machine, plan)
+        if outcome.reward is None:
+            self.plan(max_age=_A_WHILE)  # is it the network that has failed?
+            return Verdict(False, reason=f"No reward: {outcome.account}.\n{outcome.output}".strip()), None
+        success = plan.passes(outcome)
+        reason = f"The tests gave {outcome.account}."
+        if not success:
+            reason += f" Success takes {plan.pass_mark:g}.\n{outcome.output}"
+        share = min(max(outcome.reward / plan.pass_mark, 0), 1)
+        return Verdict(success, progress=share, reason=reason.strip()), outcome.reward
+
+    def _test(self, machine: Machine, plan: Plan, tests: Contents) -> Outcome:
+        return run_tests(
+            machine,
+            tests,
+            variables=resolved(self.image.folder.settings.verifier.env),
+            timeout=self.timeout,
+            is_secret=plan.is_secret,
+            sources=plan.sources,
+        )
+
+    def _judge(self, machine: Machine, plan: Plan) -> Outcome:
+        tests = files.contents(self.image.folder.tests)
+        outcome = self._test(machine, plan, tests)
+        if outcome.is_forged:
+            return Outcome(None, "something other than the tests wrote to reward files")
+        if changed := outcome.changed - plan.may_change:
+            return Outcome(None, f"/tests/{min(changed)} was changed while the tests ran")
+        if plan.has_control and plan.passes(outcome) and self._passes_stand_ins(machine, plan, passing=False):
+            return Outcome(None, "a test that must fail passes on this machine too")
+        return outcome
+
+    def _passes_stand_ins(self, machine: Machine, plan: Plan, *, passing: bool) -> bool | None:
+        tests = with_stand_ins(files.contents(self.image.folder.tests), passing=passing)
+        return None if tests is None else plan.passes(self._test(machine, plan, tests))
+
+    def _judge_a_copy(self, machine: Machine, plan: Plan) -> Outcome:
+        """The agent can leave files that no copy starts from, which must not turn its 0 into a fault."""
+        for _ in range(2):
+            try:
+                with contextlib.closing(self.image.copy(machine)) as copy:
+                    return self._judge(copy, plan)
+            except (Fault, ForkError, SandboxWrecked) as error:
+                problem = str(error)
+            # Each of these raises a fault if the infrastructure is to blame.
+            with contextlib.suppress(SandboxWrecked):
+                machine.shell.run(":")
+            with contextlib.closing(self.image.start()) as untouched:
+                self.image.copy(untouched).close()
+        return Outcome(None, "the machine cannot be copied as the agent left it", problem)
+
+    # Making the plan.
+
+    def plan(self, *, max_age: float = _DAY) -> Plan:
+        """A fault, unless the task has been seen to work: within `max_age`, if it has a network."""
+        image = self.image
+        here = (socket.gethostname(), storage.is_offline(), max_age, time.time() // max_age)
+        key = storage.digest_of(
+            _PLAN_VERSION,
+            image.folder.digest(),
+            (image.runtime, image.identity, image.spec.limits, self.timeout),
+            image.spec.network and here,
+        )
+
+        def make(folder: Path) -> None:
+            with progress.activity(f"Checking the tests of {image.folder.path.name}"):
+                plan = self._from_reference() if image.folder.has_solution else self._from_nothing()
+            (folder / "plan.json").write_text(plan.model_dump_json())
+
+        return Plan.model_validate_json((storage.cached("harbor-plans", key, make) / "plan.json").read_text())
+
+    def _from_reference(self) -> Plan:
+        tests = files.contents(self.image.folder.tests)
+        tried: list[tuple[Plan, Outcome]] = []
+        with contextlib.ExitStack() as stack:
+            machine, said = self._solved(stack)
+            for is_live, is_secret in ((False, True), (False, False), (True, True), (True, False)):
+                if is_live and not is_secret:  # the run before has used the machine up
+                    machine.close()
+                    machine, said = self._solved(stack)
+                plan = Plan(is_live=is_live, is_secret=is_secret)
+                with contextlib.suppress(ForkError), self._for_testing(machine, plan) as tested:
+                    outcome = self._test(tested, plan, tests)
+                    plan = self._fitted(plan, outcome)
+                    if plan.passes(outcome):
+                        has_control = self._passes_stand_ins(tested, plan, passing=False) is False
+                        return plan.model_copy(update={"has_control": has_control})
+                    tried.append((plan, outcome))
+        plan, best = max(tried, key=lambda each: each[1].reward or 0)
+        if (best.reward or 0) > 0:
+            warn_once(f"The reference solution of {self.image.folder.path.name} earns only {best.account}.")
+            return plan
+        last = tried[-1][1]
+        problem = last.account if last.reward is None else f"the tests gave {last.account}"
+        raise Fault(
+            f"The task's reference solution fails here too: {problem}.\n{last.output}\n{said}".strip(),
+            code="verifier_failed",
+        )
+
+    def _solved(self, stack: contextlib.ExitStack) -> tuple[Machine, str]:
+        machine = stack.enter_context(contextlib.closing(self.image.start()))
+        try:
+            result = attempts.solve(machine.sandbox, self.image, self.solution_timeout)
+        except (OSError, SandboxWrecked) as error:
+            raise Fault(
+                f"The task's reference solution cannot run: {error}", code="verifier_failed"
+            ) from None
+        ending = "timed out" if result.timed_out else f"ended with exit code {result.exit_code}"
+        return machine, f"solve.sh {ending}.\n{result.output[-1000:]}"
+
+    def _for_testing(self, machine: Machine, plan: Plan) -> contextlib.AbstractContextManager[Machine]:
+        return (
+            contextlib.nullcontext(machine) if plan.is_live else contextlib.closing(self.image.copy(machine))
+        )
+
+    @staticmethod
+    def _fitted(plan: Plan, reference: Outcome) -> Plan:
+        # Tests that write only the text file give no one else the right to outrank it.
+        sources = REWARD_FILES[1:] if reference.source == REWARD_FILES[1] else REWARD_FILES
+        pass_mark = max(reference.reward or 0, 1)
+        return plan.model_copy(
+            update={"sources": sources, "pass_mark": pass_mark, "may_change": reference.changed}
+        )
+
+    def _from_nothing(self) -> Plan:
+        """With no reference to show that a task needs no server, the agent's processes are left running."""
+        tests = files.contents(self.image.folder.tests)
+        for is_secret in (True, False):
+            plan = Plan(is_live=True, is_secret=is_secret)
+            with contextlib.closing(self.image.start()) as machine:
+                outcome = self._test(machine, plan, tests)
+                if outcome.reward is not None and not outcome.strayed:
+                    decide = not plan.passes(outcome) and self._passes_stand_ins(machine, plan, passing=True)
+                    may_change = outcome.changed | {name for name in tests if not is_script(name)}
+                    return plan.model_copy(update={"has_control": bool(decide), "may_change": may_change})
+        raise Fault(
+            f"The task has no reference solution, and gives no reward when it is left untouched: "
+            f"{outcome.account}.\n{outcome.output}".strip(),
+            code="verifier_failed",
+        )
