@@ -47,7 +47,8 @@ def reference(image: Image) -> tuple[dict[str, str], str]:
             "cat /solution/.packed-* | base64 -d | tar -xzof - -C /solution && rm /solution/.packed-* && "
             "chmod +x /solution/solve.sh"
         )
-    variables = {"DEBIAN_FRONTEND": "noninteractive"} | resolved(image.folder.settings.solution.env)
+    # None of this machine's variables, since traces keep the command.
+    variables = {"DEBIAN_FRONTEND": "noninteractive"} | resolved(image.folder.settings.solution.env, {})
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
     return written, f"{first} && cd {shlex.quote(image.spec.workdir)} && {exports} /solution/solve.sh"
 

@@ -55,7 +55,8 @@ def parse(text: str) -> list[Instruction]:
         name, flags, heredocs, pending = name.upper(), {}, "", ""
         while flag := _FLAG.match(rest):
             flags[flag[1]], rest = flag[2] or "", rest[flag.end() :]
-        unquoted = _QUOTED.sub(lambda found: found[1] or "", rest) if name in ("RUN", "COPY", "ADD") else ""
+        may_have_heredocs = name in ("RUN", "COPY", "ADD") and "<<" in rest
+        unquoted = _QUOTED.sub(lambda found: found[1] or "", rest) if may_have_heredocs else ""
         for _, end in _HEREDOC.findall(unquoted):
             for inner in lines:
                 heredocs += f"{inner}\n"

@@ -31,6 +31,8 @@ Contents = Mapping[str, tuple[bytes | None, int]]  # by name: the content, or No
 
 def inside(path: Path, folder: Path) -> Path:
     """Where `path` really is."""
+    if path.parent == folder and not path.is_symlink():  # the usual case, and far quicker to tell
+        return path
     if not (real := Path(os.path.realpath(path))).is_relative_to(folder):
         raise ValueError(f"{path} is a link that leads out of the task's folder.")
     return real

@@ -1,5 +1,7 @@
 """One task folder, read and checked."""
 
+import contextlib
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,10 +41,15 @@ class Folder:
     path: Path
     settings: Settings
     instruction: str
-    environment: Listing
     dockerfile: list[dockerfile.Instruction]
     tests: Listing
     solution: Listing
+
+    @functools.cached_property
+    def environment(self) -> Listing:
+        """Not listed on loading, since most of a taskset's files are here."""
+        with _as_input_errors(self.path):
+            return files.listing(self.path, "environment")
 
     @property
     def has_solution(self) -> bool:
@@ -51,7 +58,8 @@ class Folder:
     def digest(self) -> str:
         parts = map(files.digest, (self.environment, self.tests, self.solution))
         said = self.settings.model_dump_json(exclude_unset=True)
-        return storage.digest_of(said, self.instruction, *parts)
+        with _as_input_errors(self.path):
+            return storage.digest_of(said, self.instruction, *parts)
 
     def build_context(self) -> Listing:
         if ".dockerignore" not in self.environment:
@@ -71,9 +79,14 @@ class Folder:
 
 
 def read_folder(path: Path) -> Folder:
-    path = path.resolve()
+    with _as_input_errors(path):
+        return _read(path.resolve())
+
+
+@contextlib.contextmanager
+def _as_input_errors(path: Path) -> Iterator[None]:
     try:
-        return _read(path)
+        yield
     except InputError:
         raise
     except OSError as error:
@@ -100,10 +113,8 @@ def _read(path: Path) -> Folder:
         raise InputError(f"{path / SETTINGS_FILE}: {explain(error)}.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path / SETTINGS_FILE}: {error}") from None
-    environment, tests, solution = (
-        files.listing(path, part) for part in ("environment", "tests", "solution")
-    )
-    if features := [*settings.unsupported(), *_unsupported_files(environment, tests | solution)]:
+    tests, solution = files.listing(path, "tests"), files.listing(path, "solution")
+    if features := [*settings.unsupported(), *_unsupported_files(path, tests | solution)]:
         raise Unsupported(path, features)
 
     instruction = _CANARY.sub("", _own_text(path, "instruction.md"))
@@ -112,20 +123,20 @@ def _read(path: Path) -> Folder:
     if "test.sh" not in tests or not tests["test.sh"].is_file:
         raise InputError(f"{path} has no tests/test.sh.")
     recipe = []
-    if "Dockerfile" in environment:
+    if (file := files.inside(path / "environment" / "Dockerfile", path)).is_file():
         # Docker takes any bytes, and only a few instructions matter here.
-        data = environment["Dockerfile"].path.read_bytes()
+        data = file.read_bytes()
         recipe = dockerfile.parse(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
     if not settings.environment.docker_image and all(each.name != "FROM" for each in recipe):
         raise InputError(f"{path} needs environment.docker_image, or an environment/Dockerfile with a FROM.")
-    folder = Folder(path, settings, instruction, environment, recipe, tests, solution)
+    folder = Folder(path, settings, instruction, recipe, tests, solution)
     if "$" not in (user := dockerfile.facts_of(recipe).user):
         folder.check_user(user)
     return folder
 
 
-def _unsupported_files(environment: Listing, others: Listing) -> Iterator[str]:
-    if "docker-compose.yaml" in environment:
+def _unsupported_files(path: Path, others: Listing) -> Iterator[str]:
+    if (path / "environment" / "docker-compose.yaml").exists():
         yield "environment/docker-compose.yaml"
     if any(name.rpartition("/")[2] == ".harborignore" for name in others):
         yield ".harborignore"

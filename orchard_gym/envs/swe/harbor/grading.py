@@ -14,9 +14,16 @@ from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.swe.harbor import attempts, files
 from orchard_gym.envs.swe.harbor.files import Contents
 from orchard_gym.envs.swe.harbor.machine import Image, Machine
-from orchard_gym.envs.swe.harbor.settings import resolved
+from orchard_gym.envs.swe.harbor.settings import granted, resolved
 from orchard_gym.envs.swe.harbor.taskset import warn_once
-from orchard_gym.envs.swe.harbor.testing import REWARD_FILES, Outcome, is_script, run_tests, with_stand_ins
+from orchard_gym.envs.swe.harbor.testing import (
+    REWARD_FILES,
+    Outcome,
+    is_script,
+    run_tests,
+    with_stand_ins,
+    without_granted,
+)
 from orchard_gym.sandboxes.protocol import SandboxWrecked
 
 _PLAN_VERSION = 1
@@ -66,11 +73,14 @@ class Grader:
         share = min(max(outcome.reward / plan.pass_mark, 0), 1)
         return Verdict(success, progress=share, reason=reason.strip()), outcome.reward
 
+    def _variables(self) -> dict[str, str]:
+        return resolved(self.image.folder.settings.verifier.env, granted())
+
     def _test(self, machine: Machine, plan: Plan, tests: Contents) -> Outcome:
         return run_tests(
             machine,
             tests,
-            variables=resolved(self.image.folder.settings.verifier.env),
+            variables=self._variables(),
             timeout=self.timeout,
             is_secret=plan.is_secret,
             sources=plan.sources,
@@ -116,6 +126,7 @@ class Grader:
             _PLAN_VERSION,
             image.folder.digest(),
             (image.runtime, image.identity, image.spec.limits, self.timeout),
+            (image.spec.variables, self._variables()),
             image.spec.network and here,
         )
 
@@ -163,7 +174,7 @@ class Grader:
                 f"The task's reference solution cannot run: {error}", code="verifier_failed"
             ) from None
         ending = "timed out" if result.timed_out else f"ended with exit code {result.exit_code}"
-        return machine, f"solve.sh {ending}.\n{result.output[-1000:]}"
+        return machine, f"solve.sh {ending}.\n{without_granted(result.output)[-1000:]}"
 
     def _for_testing(self, machine: Machine, plan: Plan) -> contextlib.AbstractContextManager[Machine]:
         return (

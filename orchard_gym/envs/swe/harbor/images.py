@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from orchard_gym.envs.swe.harbor import dockerfile, files, layer
 from orchard_gym.envs.swe.harbor.dockerfile import ImageFacts
 from orchard_gym.envs.swe.harbor.folder import Folder
 from orchard_gym.envs.swe.harbor.machine import Image
-from orchard_gym.envs.swe.harbor.settings import resolved
+from orchard_gym.envs.swe.harbor.settings import granted, resolved
 from orchard_gym.sandboxes import docker, docker_build, runtimes
 from orchard_gym.sandboxes.protocol import Limits, MiB, SandboxSpec, archive_identity
 
@@ -54,7 +55,7 @@ def prepare(folder: Folder, runtime: str, limits: Mapping[Any, int]) -> Image:
         image=name,
         image_required=True,
         workdir=environment.workdir or facts.workdir or "/",
-        variables=(added.variables if added else {}) | resolved(environment.env),
+        variables=(added.variables if added else {}) | resolved(environment.env, granted()),
         network=folder.settings.network,
         limits=Limits(**{key: size * MiB for key, size in megabytes.items() if size} | dict(limits)),
     )
@@ -67,8 +68,12 @@ def _has_engine() -> bool:
     return False
 
 
-@functools.cache
 def _runtime_for(runtime: str, image: str) -> str:
+    return _first_to_start(runtime, image, os.environ.get("DOCKER_HOST"))
+
+
+@functools.cache
+def _first_to_start(runtime: str, image: str, engine: str | None) -> str:
     """Starting a sandbox also pulls the image."""
     runtime, sandbox = runtimes.start_first(runtime, SandboxSpec(image=image, image_required=True))
     sandbox.close()

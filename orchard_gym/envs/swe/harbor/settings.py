@@ -1,8 +1,9 @@
 """What `task.toml` says, and which of it cannot be honoured."""
 
+import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -177,18 +178,26 @@ class Settings(_Table):
                 yield f'{place}network_mode = "allowlist"'
             if isinstance(table, Agent | Verifier) and not is_root(table.user):
                 yield f'{place}user = "{table.user}"'
-            for name, value in getattr(table, "env", {}).items() if "env" in type(table).model_fields else ():
-                if (template := _TEMPLATE.fullmatch(value)) and template[2] is None:
-                    yield f"{place}env.{name}, which reads your variable {template[1]}"
+        for place in ("environment", "verifier", "solution"):
+            for name, value in getattr(self, place).env.items():
+                template = _TEMPLATE.fullmatch(value)
+                if template and template[2] is None and (place == "solution" or template[1] not in granted()):
+                    yield f"{place}.env.{name}, which reads your variable {template[1]}"
 
 
 def is_root(user: str | int | None) -> bool:
     return user is None or set(str(user).split(":")) <= {"", "0", "root"}
 
 
-def resolved(variables: Variables) -> dict[str, str]:
-    """`${NAME:-default}` is always its default: a task does not get to read this machine's variables."""
+def granted() -> dict[str, str]:
+    """This machine's variables that the user lets tasks read."""
+    names = os.environ.get("ORCHARD_HARBOR_VARIABLES", "").replace(",", " ").split()
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def resolved(variables: Variables, known: Mapping[str, str]) -> dict[str, str]:
+    """With `${NAME}` and `${NAME:-default}` looked up in `known`."""
     return {
-        name: template[2] if (template := _TEMPLATE.fullmatch(value)) else value
+        name: known.get(template[1], template[2] or "") if (template := _TEMPLATE.fullmatch(value)) else value
         for name, value in variables.items()
     }

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from orchard_gym.envs.swe.harbor import files
 from orchard_gym.envs.swe.harbor.files import Contents
 from orchard_gym.envs.swe.harbor.machine import Machine
+from orchard_gym.envs.swe.harbor.settings import granted
 from orchard_gym.sandboxes.protocol import MiB, Sandbox, SandboxWrecked
 
 USUAL_PLACE = "/logs/verifier"
@@ -94,7 +95,7 @@ def run_tests(
         for archive in filter(None, (machine.own_tests, files.packed(tests))):
             shell.unpack(archive, "/tests")
         result = shell.run("chmod +x /tests/test.sh && /tests/test.sh", timeout=timeout, variables=variables)
-        output = result.output[-1500:].replace(secret, USUAL_PLACE).strip()
+        output = without_granted(result.output)[-1500:].replace(secret, USUAL_PLACE).strip()
         if result.timed_out:
             return Outcome(None, f"the tests did not finish within {timeout:g} s", output)
         reward, account, source = _read_reward(sandbox, place, sources)
@@ -111,6 +112,13 @@ def run_tests(
         return Outcome(None, f"the tests cannot be put in place ({error.strerror or error})")
     except SandboxWrecked:
         return Outcome(None, "the machine was wrecked while the tests ran")
+
+
+def without_granted(output: str) -> str:
+    """Traces keep what the tests print, and must not keep a key."""
+    for name, value in granted().items():
+        output = output.replace(value, f"${name}") if value else output
+    return output
 
 
 def _read(sandbox: Sandbox, path: str) -> bytes | None:
