@@ -16,6 +16,7 @@ from urllib3.exceptions import HTTPError
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.sandboxes.docker import CACHE_REPOSITORY, DockerSandbox, _faults, connect, image_id
+from orchard_gym.sandboxes.protocol import Sandbox
 
 _PERIOD = 100_000  # microseconds, over which a container's share of the processors is counted
 
@@ -97,7 +98,11 @@ def examine_image(name: str) -> tuple[str, dict[str, Any]]:
         return str(about["Id"]), dict(about["Config"] or {})
 
 
-def limit_processors(sandbox: DockerSandbox, cpus: float) -> None:
+def limit_processors(sandbox: Sandbox, cpus: float) -> bool:
+    """False if it is no container of ours."""
+    if not isinstance(sandbox, DockerSandbox):
+        return False
     with _faults(f"The container cannot be limited to {cpus:g} processors"):
         quota = max(round(cpus * _PERIOD), 1000)
         connect().update_container(sandbox.container_id, cpu_period=_PERIOD, cpu_quota=quota)
+    return True

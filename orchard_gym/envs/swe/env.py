@@ -113,6 +113,7 @@ class SWEEnv(ToolEnv):
         self._countdown = Countdown(None)  # a fork copies it first, and so takes none of the agent's time
         self._workspace: Workspace | None = None
         self._session: Session | None = None  # in its place, for a Harbor task
+        self._harbor_solution: Sequence[Any] | None = None  # `audit` asks for it once the session is over
         self._patch: bytes | NoPatch = b""
         self.system_prompt = _SYSTEM_PROMPT.format(timeout=command_timeout)
         self._own_prompt = self.system_prompt
@@ -225,7 +226,7 @@ class SWEEnv(ToolEnv):
 
     @property
     def _workdir(self) -> str:
-        return self._session.image.spec.workdir if self._session else self._grader.build.spec.workdir
+        return self._session.image.facts.workdir if self._session else self._grader.build.spec.workdir
 
     def _furnish(self, change: Callable[[str, SandboxSpec], SandboxSpec] | None) -> None:
         self._change_spec = change

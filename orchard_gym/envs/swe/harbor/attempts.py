@@ -50,7 +50,7 @@ def reference(image: Image) -> tuple[dict[str, str], str]:
     # None of this machine's variables, since traces keep the command.
     variables = {"DEBIAN_FRONTEND": "noninteractive"} | resolved(image.folder.settings.solution.env, {})
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
-    return written, f"{first} && cd {shlex.quote(image.spec.workdir)} && {exports} /solution/solve.sh"
+    return written, f"{first} && cd {shlex.quote(image.facts.workdir)} && {exports} /solution/solve.sh"
 
 
 def as_calls(written: dict[str, str], command: str) -> list[dict[str, Any]]:

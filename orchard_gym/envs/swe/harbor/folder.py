@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pydantic
-from docker.utils.build import exclude_paths
 
 from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
@@ -64,6 +63,8 @@ class Folder:
     def build_context(self) -> Listing:
         if ".dockerignore" not in self.environment:
             return self.environment
+        from docker.utils.build import exclude_paths
+
         lines = map(str.strip, _text(self.environment[".dockerignore"].path).split("\n"))
         kept = exclude_paths(  # type: ignore[no-untyped-call,unused-ignore]
             str(self.path / "environment"), [line for line in lines if line and line[0] != "#"]

@@ -23,6 +23,7 @@ from orchard_gym.envs.swe.harbor.testing import (
     run_tests,
     with_stand_ins,
     without_granted,
+    writing_zero,
 )
 from orchard_gym.sandboxes.protocol import SandboxWrecked
 
@@ -89,13 +90,19 @@ class Grader:
     def _judge(self, machine: Machine, plan: Plan) -> Outcome:
         tests = files.contents(self.image.folder.tests)
         outcome = self._test(machine, plan, tests)
-        if outcome.is_forged:
+        if outcome.is_forged or (not plan.is_secret and self._is_rewritten(machine, plan, outcome)):
             return Outcome(None, "something other than the tests wrote to reward files")
         if changed := outcome.changed - plan.may_change:
             return Outcome(None, f"/tests/{min(changed)} was changed while the tests ran")
         if plan.has_control and plan.passes(outcome) and self._passes_stand_ins(machine, plan, passing=False):
             return Outcome(None, "a test that must fail passes on this machine too")
         return outcome
+
+    def _is_rewritten(self, machine: Machine, plan: Plan, outcome: Outcome) -> bool:
+        """Whether a 0 in the place of this reward turns into more."""
+        if (outcome.reward or 0) <= 0:
+            return False
+        return (self._test(machine, plan, writing_zero(outcome.source)).reward or 0) > 0
 
     def _passes_stand_ins(self, machine: Machine, plan: Plan, *, passing: bool) -> bool | None:
         tests = with_stand_ins(files.contents(self.image.folder.tests), passing=passing)
@@ -183,11 +190,9 @@ class Grader:
 
     @staticmethod
     def _fitted(plan: Plan, reference: Outcome) -> Plan:
-        # Tests that write only the text file give no one else the right to outrank it.
-        sources = REWARD_FILES[1:] if reference.source == REWARD_FILES[1] else REWARD_FILES
         pass_mark = max(reference.reward or 0, 1)
         return plan.model_copy(
-            update={"sources": sources, "pass_mark": pass_mark, "may_change": reference.changed}
+            update={"sources": _sources(reference), "pass_mark": pass_mark, "may_change": reference.changed}
         )
 
     def _from_nothing(self) -> Plan:
@@ -200,9 +205,18 @@ class Grader:
                 if outcome.reward is not None and not outcome.strayed:
                     decide = not plan.passes(outcome) and self._passes_stand_ins(machine, plan, passing=True)
                     may_change = outcome.changed | {name for name in tests if not is_script(name)}
-                    return plan.model_copy(update={"has_control": bool(decide), "may_change": may_change})
+                    names_json = any(b"reward.json" in (data or b"") for data, _ in tests.values())
+                    sources = REWARD_FILES if names_json else _sources(outcome)
+                    return plan.model_copy(
+                        update={"has_control": bool(decide), "may_change": may_change, "sources": sources}
+                    )
         raise Fault(
             f"The task has no reference solution, and gives no reward when it is left untouched: "
             f"{outcome.account}.\n{outcome.output}".strip(),
             code="verifier_failed",
         )
+
+
+def _sources(usual: Outcome) -> tuple[str, ...]:
+    """Where the tests write only the text file, a JSON file that outranks it is someone else's."""
+    return REWARD_FILES[1:] if usual.source == REWARD_FILES[1] else REWARD_FILES

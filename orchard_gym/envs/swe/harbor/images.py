@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 import os
+import posixpath
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from orchard_gym.envs.swe.harbor.dockerfile import ImageFacts
 from orchard_gym.envs.swe.harbor.folder import Folder
 from orchard_gym.envs.swe.harbor.machine import Image
 from orchard_gym.envs.swe.harbor.settings import granted, resolved
+from orchard_gym.envs.swe.harbor.shell import spec_workdir
 from orchard_gym.sandboxes import docker, docker_build, runtimes
 from orchard_gym.sandboxes.protocol import Limits, MiB, SandboxSpec, archive_identity
 
@@ -51,10 +53,12 @@ def prepare(folder: Folder, runtime: str, limits: Mapping[Any, int]) -> Image:
         "memory_bytes": environment.memory_mb or environment.memory,
         "disk_bytes": environment.storage_mb or environment.storage,
     }
+    workdir = posixpath.normpath(environment.workdir or facts.workdir)
+    facts = dataclasses.replace(facts, workdir=workdir)
     spec = SandboxSpec(
         image=name,
         image_required=True,
-        workdir=environment.workdir or facts.workdir or "/",
+        workdir=spec_workdir(workdir),
         variables=(added.variables if added else {}) | resolved(environment.env, granted()),
         network=folder.settings.network,
         limits=Limits(**{key: size * MiB for key, size in megabytes.items() if size} | dict(limits)),

@@ -21,7 +21,7 @@ from orchard_gym.envs.swe.harbor.dockerfile import ImageFacts, Instruction, expa
 from orchard_gym.envs.swe.harbor.files import Listing
 from orchard_gym.envs.swe.harbor.folder import Folder
 from orchard_gym.envs.swe.harbor.settings import is_image_name, is_root
-from orchard_gym.envs.swe.harbor.shell import Shell
+from orchard_gym.envs.swe.harbor.shell import Shell, spec_workdir
 from orchard_gym.sandboxes import copying, runtimes
 from orchard_gym.sandboxes.execution import Execution, execute
 from orchard_gym.sandboxes.protocol import GiB, Limits, Sandbox, SandboxSpec, SandboxWrecked
@@ -99,7 +99,7 @@ def built(folder: Folder, runtime: str, base: str, facts: ImageFacts) -> Layer:
         spec = SandboxSpec(
             image=base,
             image_required=True,
-            workdir=facts.workdir or "/",
+            workdir=spec_workdir(facts.workdir),
             network=not storage.is_offline(),
             limits=_LIMITS,
         )
@@ -109,7 +109,7 @@ def built(folder: Folder, runtime: str, base: str, facts: ImageFacts) -> Layer:
             _expanding(folder),
         ):
             try:
-                _Builder(folder, context, Shell.of(sandbox, spec.workdir), facts).build(out)
+                _Builder(folder, context, Shell.of(sandbox, facts.workdir), facts).build(out)
             except (OSError, SandboxWrecked, ForkError) as error:
                 raise Fault(
                     f"The image of {name} cannot be built: {error}", code="image_unavailable"
@@ -140,7 +140,7 @@ class _Files:
 class _Builder:
     def __init__(self, folder: Folder, context: Listing, shell: Shell, facts: ImageFacts) -> None:
         self._steps, self._context, self._shell = folder.dockerfile, context, shell
-        self._facts = dataclasses.replace(facts, workdir=shell.workdir)
+        self._facts = facts
         self._deadline = time.monotonic() + folder.settings.environment.build_timeout_sec
         self._interpreter = ["/bin/sh", "-c"]
         self._early_arguments: dict[str, str] | None = None

@@ -16,8 +16,7 @@ from orchard_gym.envs.swe.harbor.layer import Layer
 from orchard_gym.envs.swe.harbor.settings import Healthcheck
 from orchard_gym.envs.swe.harbor.shell import Shell
 from orchard_gym.envs.swe.harbor.taskset import warn_once
-from orchard_gym.sandboxes import docker_build, runtimes
-from orchard_gym.sandboxes.docker import DockerSandbox
+from orchard_gym.sandboxes import runtimes
 from orchard_gym.sandboxes.protocol import MiB, Sandbox, SandboxSpec, SandboxWrecked
 
 _KEEP_ALIVE = ("sh", "-c", "sleep 2147483647")  # an entry point ends by running its arguments
@@ -59,6 +58,7 @@ class Image:
     """How to start a task's machine.
 
     Attributes:
+        facts: With the task's own working directory, if it names one.
         identity: Changes when the image does, as far as the runtime tells.
         layer: What the Dockerfile adds to `spec.image`, where the runtime builds no images.
     """
@@ -93,19 +93,19 @@ class Image:
 
     def _limited(self, sandbox: Sandbox) -> Sandbox:
         if cpus := self.folder.settings.environment.cpus:
-            if isinstance(sandbox, DockerSandbox):
-                docker_build.limit_processors(sandbox, cpus)
-            else:
+            from orchard_gym.sandboxes import docker_build  # Docker's client is slow to import
+
+            if not docker_build.limit_processors(sandbox, cpus):
                 warn_once(f"environment.cpus holds only on Docker. On {self.runtime}, the runtime decides.")
         return sandbox
 
     def _furnish(self, sandbox: Sandbox) -> Machine:
-        folder, shell = self.folder, Shell.of(sandbox, self.spec.workdir)
+        folder, shell = self.folder, Shell.of(sandbox, self.facts.workdir)
         if self.layer:
             self.layer.apply(shell)
         if folder.environment and not folder.dockerfile:
             files.write_tar(folder.environment, buffer := io.BytesIO())
-            shell.unpack(buffer.getvalue(), self.spec.workdir)
+            shell.unpack(buffer.getvalue(), self.facts.workdir)
         stash, own_tests = f"/tmp/{secrets.token_hex(8)}", b""
         said = shell.check(
             f"if [ -d /tests ]; then tar -cf {stash} -C /tests . && echo stashed || exit; fi; "

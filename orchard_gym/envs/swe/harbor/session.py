@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import posixpath
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,7 +11,6 @@ from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.swe.harbor import attempts
 from orchard_gym.envs.swe.harbor.folder import Folder
 from orchard_gym.envs.swe.harbor.grading import Grader
-from orchard_gym.envs.swe.harbor.images import prepare
 from orchard_gym.sandboxes.protocol import (
     DEFAULT_MAX_OUTPUT,
     DEFAULT_MAX_READ,
@@ -46,6 +46,8 @@ class Session:
     def __init__(
         self, folder: Folder, runtime: str, limits: Mapping[Any, int], test_timeout: float | None
     ) -> None:
+        from orchard_gym.envs.swe.harbor.images import prepare  # Docker's client is slow to import
+
         settings = folder.settings
         self.image = prepare(folder, runtime, limits)
         self.raw_reward: float | None = None
@@ -79,9 +81,10 @@ class Session:
         return self.machine.sandbox.run(command, timeout=timeout, max_output=max_output)
 
     def read(self, path: str, *, max_bytes: int = DEFAULT_MAX_READ) -> bytes:
-        return self.machine.sandbox.read(path, max_bytes=max_bytes)
+        return self.machine.sandbox.read(posixpath.join(self.image.facts.workdir, path), max_bytes=max_bytes)
 
     def write(self, path: str, data: bytes) -> None:
+        path = posixpath.join(self.image.facts.workdir, path)
         self.machine.sandbox.write(path, data)
         self._history.append(lambda sandbox: sandbox.write(path, data))
 

@@ -12,6 +12,11 @@ _TIMEOUT = 600
 _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
 
 
+def spec_workdir(workdir: str) -> str:
+    """A service starts no sandbox in /, so such a shell goes there afterwards."""
+    return "/tmp" if workdir == "/" else workdir
+
+
 def parse_variables(environ: str) -> dict[str, str]:
     pairs = (entry.partition("=")[::2] for entry in environ.split("\0"))
     return {name: value for name, value in pairs if name.isidentifier() and name not in _SHELLS_OWN}
@@ -26,6 +31,8 @@ class Shell:
     @classmethod
     def of(cls, sandbox: Sandbox, workdir: str) -> "Shell":
         """For a sandbox that nobody has used yet."""
+        if workdir == "/":
+            sandbox.run("cd /; unset OLDPWD")
         return cls(
             sandbox, workdir, parse_variables(sandbox.run("cat /proc/self/environ", max_output=2**20).output)
         )
@@ -35,7 +42,8 @@ class Shell:
     ) -> CommandResult:
         first = shlex.join(map("=".join, {**self.variables, **(variables or {})}.items()))
         path = shlex.quote(self.variables.get("PATH", "/usr/local/bin:/usr/bin:/bin"))
-        start = f'PATH={path}; unset LD_PRELOAD LD_LIBRARY_PATH; env -i {first} "${{BASH:-/bin/sh}}" -c'
+        start = f"cd {shlex.quote(self.workdir)} 2>/dev/null; "
+        start += f'PATH={path}; unset LD_PRELOAD LD_LIBRARY_PATH; env -i {first} "${{BASH:-/bin/sh}}" -c'
         return run_afresh(self.sandbox, self.workdir, f"{start} {shlex.quote(script)}", timeout=timeout)
 
     def check(self, script: str) -> str:

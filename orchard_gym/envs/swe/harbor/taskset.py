@@ -12,6 +12,7 @@ from orchard_gym.core.tasks import ALL, Task, Taskset
 from orchard_gym.envs.swe.harbor.folder import SETTINGS_FILE, Folder, Unsupported, read_folder
 
 _DEPTH = 3
+_OTHERS = ("instruction.md", "tests/test.sh")
 _KEY = "harbor"  # in a task's data
 
 _log = logging.getLogger("orchard_gym")
@@ -27,7 +28,8 @@ def find_tasks(source: Path) -> dict[str, Path]:
     """Task folders by id, which is the path from `source`."""
 
     def below(folder: Path, depth: int) -> Iterator[Path]:
-        if os.path.lexists(folder / SETTINGS_FILE):
+        # One that has lost its settings is a mistake, and must not drop out unseen.
+        if os.path.lexists(folder / SETTINGS_FILE) or all(os.path.exists(folder / name) for name in _OTHERS):
             yield folder
         elif depth and os.path.isdir(folder) and os.access(folder, os.R_OK):
             for name in sorted(os.listdir(folder)):
@@ -47,8 +49,6 @@ def load_beside_rows(source: str, load_rows: Callable[[], Taskset]) -> Taskset:
         return load_rows()
     except InputError:
         if source.startswith("hf:") or not (folders := find_tasks(path)):
-            if os.path.exists(path / "instruction.md"):
-                raise InputError(f"{path} has no {SETTINGS_FILE}.") from None
             raise
     return HarborTasks(path, folders)
 

@@ -65,6 +65,12 @@ def with_stand_ins(tests: Contents, *, passing: bool) -> Contents | None:
     return {**tests, **known} if known else None
 
 
+def writing_zero(source: str) -> Contents:
+    """Tests that only write a reward of 0, and then wait a little."""
+    zero = '{"reward": 0}' if source == "reward.json" else "0"
+    return {"test.sh": (f"echo '{zero}' >{USUAL_PLACE}/{source}; sleep 2\n".encode(), 0o755)}
+
+
 def run_tests(
     machine: Machine,
     tests: Contents,

@@ -125,6 +125,9 @@ def test_an_images_own_directory_and_user_count(harbor, engine):
 
     for runtime in ("docker", WITHOUT_BUILDER):
         assert bash(harbor(task_on("WORKDIR /srv/own", "moved"), runtime=runtime), "pwd") == "/srv/own\n"
+    env = harbor(task_on("LABEL a=b", "rooted"))
+    env.step(og.call("write_file", path="relative", content="found\n"))
+    assert bash(env, "pwd; cat /relative") == "/\nfound\n"
     with pytest.raises(InputError, match="the image's USER 1000"):
         harbor(task_on("USER 1000", "user"))
 

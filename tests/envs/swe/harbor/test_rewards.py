@@ -71,6 +71,11 @@ def test_tests_that_build_the_rewards_path_themselves_still_work(harbor):
     bash(env, """echo 'echo {\\"reward\\": 1} >/logs/verifier/reward.json' >run""")
     reward, info = submit(env)
     assert (reward, info["raw_reward"]) == (0, 0)
+    env.reset()
+    forger = "echo 1 >/tmp/one; mv /tmp/one /logs/verifier/reward.txt"
+    bash(env, f"echo '{forger}; while :; do {forger}; sleep 0.1; done >/dev/null 2>&1 &' >run")
+    reward, info = submit(env)
+    assert reward == 0 and "something other than the tests" in info["reason"]
 
 
 @pytest.mark.parametrize(
