@@ -15,7 +15,9 @@ def view(
     """See runs and episodes, play tasks, and write Claw scenarios, in a browser."""
     from orchard_gym.viewer.server import Server
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that sandboxes are closed
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that sandboxes are closed
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
     with Server(folder, port) as server, contextlib.suppress(KeyboardInterrupt):
         print(f"Open {server.url}\nIts token lets anyone run commands as you. Ctrl-C stops it.", flush=True)
         server.serve_forever()

@@ -3,14 +3,16 @@
 import contextlib
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from orchard_gym.core.errors import Fault, ForkError, InputError
 from orchard_gym.core.functions import base_of, get_tasks, oracle_action
 from orchard_gym.core.seam import AnyEnv
+from orchard_gym.core.stopping import Stopped
 from orchard_gym.rollouts import replaying
 from orchard_gym.rollouts.env_recipe import EnvRecipe
 from orchard_gym.rollouts.env_thread import EnvThread, wait_closed
@@ -20,6 +22,8 @@ from orchard_gym.rollouts.shared_folder import add_episode, open_shared
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Trace
 from orchard_gym.wrappers.presets import layers_for
+
+T = TypeVar("T")
 
 _AGENT = {"name": "human"}
 _SETTINGS: dict[str, object] = {"agent": _AGENT}
@@ -87,7 +91,7 @@ class Game:
             self.close()
 
     def hint(self) -> str:
-        return self._on_env(oracle_action)  # type: ignore[no-any-return]
+        return self._on_env(oracle_action)
 
     def save(self, out: Path) -> int:
         """Returns its `repeat` there."""
@@ -103,15 +107,17 @@ class Game:
         self.is_closed = True
         wait_closed([self._thread.close()])
 
-    def _on_env(self, work: Any) -> Any:
+    def _on_env(self, work: Callable[[AnyEnv], T]) -> T:
         if self.is_closed:
             raise InputError("This episode is over, or its env was closed. Fork it to go on.")
         try:
-            return self._thread.submit(work).result()
+            return cast(T, self._thread.submit(work).result())
+        except (Stopped, CancelledError):
+            raise InputError("The env was closed during this step. Fork the episode to go on.") from None
         finally:
             self.last_used = time.monotonic()
 
-    def _started(self, start: Any) -> "Game":
+    def _started(self, start: Callable[[AnyEnv], None]) -> "Game":
         try:
             self._on_env(start)
         except BaseException:

@@ -27,6 +27,7 @@ class _Info(TypedDict, total=False):
 
 class _Step(pydantic.BaseModel):
     action: str | None = None
+    reward: float = 0.0
     agent_seconds: float = 0.0
     model: dict[str, Any] | None = None
     info: _Info = pydantic.Field(default_factory=lambda: _Info())
@@ -35,7 +36,7 @@ class _Step(pydantic.BaseModel):
 class _Outline(pydantic.BaseModel):
     """What `Score.of` reads of a trace. Leaving the rest unbuilt is most of the speed."""
 
-    version: int = pydantic.Field(le=VERSION)
+    version: int = pydantic.Field(le=VERSION, strict=True)
     env: dict[str, Any]
     agent: dict[str, Any]
     taskset: str

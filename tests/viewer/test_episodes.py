@@ -59,6 +59,20 @@ def test_an_action_is_placed_in_pixels(options, action, points, target):
     assert (mark["points"], mark["target"]) == (points, target)
 
 
+@pytest.mark.parametrize("others", [[TO_CARD, CARD], []], ids=["no judge", "another problem"])
+def test_text_that_no_judge_read_is_not_called_matched(errands, others):
+    viewer, _ = errands
+    scenario = json.loads((viewer.folder / "scenarios/errand-1.json").read_text())
+    for part in (scenario, *scenario["events"]):
+        part.pop("orchard", None)  # so Gaia2's rules hold
+    (file := viewer.folder / "gaia.json").write_text(json.dumps(scenario))
+    agent = Plays(TO_MAIL, NOTE.replace("Picnic", "Outing"), *others, "Done.")
+    og.evaluate("claw", agent, taskset=file, out=(out := viewer.folder / f"gaia-{len(others)}"))
+    assert [trace.fault for trace in og.read_traces(out)] == ["judge_missing" if others else None]
+    nodes = viewer.ask("history", at={"run": out.name, "task": "errand/1"})["nodes"]
+    assert [node["status"] for node in nodes if node["id"] == "action-1"] == ["unjudged"]
+
+
 @pytest.fixture(scope="module")
 def errands(tmp_path_factory):
     with Viewer(tmp_path_factory.mktemp("errands")) as viewer:

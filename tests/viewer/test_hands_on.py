@@ -149,3 +149,30 @@ def test_a_scenario_is_written_without_code(page, viewer):
                 env.step(action)
             rewards.append(env.step("I replied.")[1])
     assert rewards == [1, 0]
+
+
+def test_a_draft_outlasts_a_new_one_and_keeps_its_universe_unless_told(page):
+    page.visit("write")
+    fill(page, None, ".adding", content="How old am I?")
+    press(page, "Add the request")
+    press(page, "Reply", ".adding")
+    fill(page, None, ".adding", content="45")
+    press(page, "Add the reply")
+    page.get_by_label("Universe").select_option("2")
+    press(page, "Cancel", "dialog")
+    expect(page.get_by_label("Universe")).to_have_value("0")
+    press(page, "New")
+    page.reload()
+    press(page, "Undo")
+    expect(page.locator("[data-node=reply-1]")).to_contain_text("45")
+
+
+def test_a_link_loads_no_taskset_without_a_click(page, tmp_path):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url.rpartition("/")[2]))
+    page.visit(f"play?taskset={tmp_path / 'elsewhere.json'}")
+    expect(page.get_by_role("button", name="Load it")).to_be_visible()
+    assert "choices" in asked
+    assert "tasks" not in asked
+    press(page, "Load it")
+    expect(page.locator(".notice.error")).to_contain_text("neither a path")

@@ -1,6 +1,7 @@
 """Playing by hand, through the viewer's routes and in a terminal."""
 
 import json
+import threading
 
 import pytest
 
@@ -132,3 +133,12 @@ def test_a_fork_in_a_terminal(tmp_path):
     assert "forks after 0 to 3 steps" in cli(*flags, 9, input="").stderr
     assert "not of Orchard/SWE-v0" in cli(*flags, 1, "swe", input="").stderr
     assert "different run" in cli("play", "claw", "--out", tmp_path / "run", input="").stderr
+
+
+def test_an_env_that_is_closed_in_a_step_says_so(viewer):
+    name = viewer.ask("play", choice={"env": "swe"}, task="gridcalc/1")["game"]
+    closing = threading.Timer(0.5, viewer.server.api.games.get(name).close)
+    closing.start()
+    with pytest.raises(Refused, match="closed"):
+        viewer.ask("act", game=name, steps=0, action=og.call("bash", command="sleep 100"))
+    closing.join()

@@ -134,3 +134,13 @@ def test_a_fault_or_a_changed_task_is_no_flip(viewer):
     assert [(flip["task"][-1], flip["change"]) for flip in shown["flips"]] == [("0", -1), ("1", 1), ("5", 1)]
     assert shown["left_out"] == {"in_one_run": 1, "changed": 1, "only_faults": 1}
     assert ([run["summary"]["success_rate"] for run in shown["runs"]], shown["gain"]) == ([0.5, 0.75], 0.25)
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda trace: trace.update(version="1"), lambda trace: trace["steps"][0].update(reward=None)]
+)
+def test_a_line_that_would_not_open_is_not_counted(viewer, edit):
+    counting_run(run := viewer.folder / "run", ["success"])
+    edit_traces(run, edit)
+    shown = viewer.run("run")
+    assert (shown["summary"]["episodes"], len(shown["notices"])) == (0, 1)

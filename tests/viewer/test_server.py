@@ -1,5 +1,6 @@
 """Whom the viewer answers, and what it lets a run's files make it do."""
 
+import functools
 import json
 import os
 import re
@@ -150,9 +151,11 @@ def test_one_file_can_be_viewed(tmp_path):
         ]
 
 
-def test_the_command_serves_and_closes_its_sandboxes_when_stopped(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_the_command_serves_and_closes_its_sandboxes_when_stopped(tmp_path, number):
     command = [sys.executable, "-m", "orchard_gym", "view", tmp_path, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    heeds = functools.partial(signal.signal, number, signal.SIG_DFL)  # also under nohup
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heeds) as process:
         try:
             address, token = re.search(
                 r"(http://127.0.0.1:\d+)/#token=(\S+)", process.stdout.readline()
@@ -166,7 +169,7 @@ def test_the_command_serves_and_closes_its_sandboxes_when_stopped(tmp_path):
             )
             assert (children := psutil.Process(process.pid).children(recursive=True))
         finally:
-            os.kill(process.pid, signal.SIGTERM)
+            os.kill(process.pid, number)
     assert process.returncode == 0
     assert all(child.status() == "zombie" for child in psutil.wait_procs(children, timeout=5)[1])
     assert not list(tmp_path.iterdir())

@@ -100,3 +100,15 @@ def test_a_file_is_reopened_whole_and_replaced_only_when_asked(viewer, task_id):
     assert viewer.ask("save_draft", draft=draft) == {"exists": file.name}
     assert viewer.ask("save_draft", draft=draft, replace=True)["path"] == str(file)
     assert json.loads(file.read_text()) == before
+
+
+def test_a_reply_follows_an_action_that_a_later_turn_refers_to(viewer):
+    draft = begun(viewer, "In two minutes, make a note called Picnic.")
+    made = act_out(
+        viewer, draft, "oracle", "Notes__create_note", {"title": "Picnic"}, after=["request-1"], delay=120
+    )
+    act_out(viewer, draft, "oracle", ANSWER, {"content": "Done."}, after=["request-1"])
+    act_out(viewer, draft, "user", REQUEST, {"content": "Delete it."}, after=["reply-1"], delay=20)
+    act_out(viewer, draft, "oracle", "Notes__delete_note", {"note_id": made["result"]}, after=["request-2"])
+    times = {node["id"]: node["time"] for node in viewer.ask("preview", draft=draft)["nodes"]}
+    assert (times["reply-1"], times["request-2"]) == (120, 140)

@@ -99,7 +99,7 @@ def scenario_of(shelf: Shelf, draft: Draft) -> Scenario:
     base = base_of(shelf, draft)
     apps = {name: app for name, app in base.apps.items() if name in ALWAYS or name not in draft.left_out}
     requests = [str(event.arguments.get("content", "")) for event in draft.events if event.tool == REQUEST]
-    events = [_event(event, requests) for event in draft.events]
+    events = [_event(event, requests, base.start) for event in draft.events]
     try:
         scenario = dataclasses.replace(base, id=draft.id, apps=apps, events=events, tags=tuple(draft.tags))
         return dataclasses.replace(scenario, events=[_after_its_turn(event, scenario) for event in events])
@@ -107,10 +107,11 @@ def scenario_of(shelf: Shelf, draft: Draft) -> Scenario:
         raise InputError(str(error)[:1].upper() + str(error)[1:]) from None
 
 
-def _event(event: DraftEvent, requests: list[str]) -> Event:
+def _event(event: DraftEvent, requests: list[str], now: float) -> Event:
+    texts = wording.with_updates(event.arguments)
     try:
         facts = {
-            name: wording.facts_from(written, [*requests, str(event.arguments.get(name, ""))])
+            name: wording.facts_from(written, [*requests, str(texts.get(name, ""))], now)
             for name, written in event.facts.items()
         }
     except pydantic.ValidationError as error:
@@ -124,12 +125,11 @@ def _after_its_turn(event: Event, scenario: Scenario) -> Event:
     """The message that ends a turn follows all the turn's actions, also those that were added later."""
     if event.tool != ANSWER:
         return event
+    turn = scenario.turns[event.id]
+    own = [each.id for each in scenario.events if each.kind == "oracle" and scenario.turns[each.id] == turn]
     last = [
-        other.id
-        for other in scenario.events
-        if other.kind == "oracle"
-        and not other.ends_turn
-        and scenario.turns[other.id] == scenario.turns[event.id]
-        if not any(child.kind == "oracle" for child in scenario.children[other.id])
+        name
+        for name in own
+        if name != event.id and not any(child.id in own for child in scenario.children[name])
     ]
     return dataclasses.replace(event, after=tuple(dict.fromkeys([*event.after, *last])))

@@ -17,18 +17,37 @@ from orchard_gym.envs.claw.world import Entry
 _TIMING = re.compile(
     r"(?:follows \S+ \(event .*\), which )?was \d+ s (late|early)|came before \S+ \(event .*\)"
 )
+_UNREAD = "is worded unlike the oracle's, and no judge model gave a verdict on that."
 
 
 @dataclass
 class KeepingReferee(Referee):
-    """Keeps how it judged each turn: the pairing, the problems and the closing message."""
+    """Attributes:
+    judged: By turn: the pairing, the problems and the closing message.
+    unread: By turn: the events whose wording passed only because the judge was put off.
+    """
 
     judged: dict[int, tuple[Matching, list[str], Entry | None]] = field(default_factory=dict)
+    unread: dict[int, set[str]] = field(default_factory=dict)
+    had_a_judge: bool = True
+    _asking: Opinion | None = None
+
+    def _opinions(self) -> Opinion:
+        self._asking = super()._opinions()
+        return self._asking
 
     def _check(
         self, turn: Turn, writes: list[Entry], given: list[Effect], closing: Entry | None, opinion: Opinion
     ) -> tuple[Matching, list[str]]:
-        matching, problems = super()._check(turn, writes, given, closing, opinion)
+        unread = self.unread[self.turn] = set()
+
+        def noting(event: Event, name: str, wanted: str, written: str) -> bool:
+            agrees = opinion(event, name, wanted, written)
+            if agrees and not (self.had_a_judge and opinion is self._asking):
+                unread.add(event.id)
+            return agrees
+
+        matching, problems = super()._check(turn, writes, given, closing, noting)
         self.judged[self.turn] = matching, problems, closing
         return matching, problems
 
@@ -65,17 +84,12 @@ def nodes(referee: KeepingReferee) -> list[dict[str, Any]]:
                     shown[event_id] |= _finding(_status(detail) if entry else "missed", entry, detail)
         if turn.closing:
             detail = next((each[len(CLOSING) + 1 :] for each in problems if each.startswith(CLOSING)), "")
+            status = _status(detail) if detail else "matched" if closing else "unjudged"
             is_missing = f"missing {CLOSING}" in problems
-            status = (
-                "missed"
-                if is_missing
-                else _status(detail)
-                if detail
-                else "matched"
-                if closing
-                else "unjudged"
-            )
-            shown[turn.closing.id] |= _finding(status, closing, detail)
+            shown[turn.closing.id] |= _finding("missed" if is_missing else status, closing, detail)
+        for event_id in referee.unread[number]:
+            if shown[event_id]["status"] == "matched":
+                shown[event_id] |= {"status": "unjudged", "detail": _UNREAD}
     return [*shown.values(), *map(_extra, {entry.place: entry for entry in extras}.values())]
 
 

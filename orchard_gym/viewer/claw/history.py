@@ -11,6 +11,7 @@ from orchard_gym.core.functions import base_of
 from orchard_gym.envs.claw.env import ClawEnv
 from orchard_gym.envs.claw.scenario import WAIT
 from orchard_gym.envs.claw.session import Session
+from orchard_gym.envs.claw.verifier.compare import show
 from orchard_gym.rollouts import replaying
 from orchard_gym.rollouts.env_recipe import EnvRecipe
 from orchard_gym.rollouts.episodes import Recorder, has_ended
@@ -40,6 +41,7 @@ class History:
             recorder.begin(self._again, env, recorded.start.info)
             session = self._session = base._running
             referee = graph.KeepingReferee(session.referee.plan, session.world, self._as_judged_then)
+            referee.had_a_judge = not recorded.fault
             if type(session) is Session:  # τ²-bench is scored by its database, and has no graph
                 session.referee = referee
             self._remember()
@@ -54,9 +56,10 @@ class History:
                     self._notices.append("The verifier never ran, so the graph judges the work as it stood.")
                 self._nodes = graph.nodes(referee)
 
-    def _as_judged_then(self, *_: str) -> bool:
-        """In place of a judge model: it had agreed if the episode went on, or was won."""
-        return len(self._again.steps) + 1 < len(self._recorded.steps) or bool(self._recorded.is_success)
+    def _as_judged_then(self, requests: str, purpose: str, wanted: str, given: str) -> bool:
+        """In place of a judge model: it had agreed, unless the verdict's reason quotes the text."""
+        is_last = len(self._again.steps) + 1 >= len(self._recorded.steps)
+        return not (is_last and f"is {show(given)}, not {show(wanted)}" in (self._recorded.reason or ""))
 
     def _remember(self) -> None:
         world = self._session.world

@@ -4,57 +4,40 @@ import contextlib
 import dataclasses
 import datetime
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from orchard_gym.envs.claw.app import App, Compare, adapter
+from orchard_gym.envs.claw.app import Compare, adapter
+from orchard_gym.envs.claw.clock import moment
+from orchard_gym.envs.claw.mobile.values import on
+from orchard_gym.envs.claw.scenario import Scenario
 from orchard_gym.envs.claw.verifier.facts import Fact, Facts
-from orchard_gym.envs.claw.verifier.mentions import Text
+from orchard_gym.envs.claw.verifier.mentions import Mention, Text
 
 _FREE = (Compare.TEXT, Compare.TEXT_IF_GIVEN, Compare.FACTS_ONLY)
-_NUMBER = re.compile(r"[$€£]?(-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)(%?)")
-_TIME, _DATE = re.compile(r"\d?\d:\d\d"), re.compile(r"\d{4}-\d\d-\d\d")
-_TOKEN = re.compile(rf"{_DATE.pattern}|{_TIME.pattern}|{_NUMBER.pattern}|[^\W\d_]{{4,}}")
-_FILLERS = re.compile(
-    "about|also|been|before|could|dear|does|done|from|have|hello|here|into|just|know|please|regards|should"
-    "|than|thanks?|that|their|them|then|there|they|this|very|well|were|what|when|will|with|would|your",
-    re.IGNORECASE,
-)
-_GREETING = re.compile(r"^\s*(hi|hello|hey|dear)\b[^,!.\n]{0,40}[,!\n]", re.IGNORECASE)
-_MOST_VALUES, _MOST_WORDS, _SHORT_ANSWER = 4, 2, 4
+_LIKE_A_TIME, _LIKE_A_DATE = re.compile(r"\d?\d:\d\d"), re.compile(r"\d{4}-\d\d-\d\d")
+_MORNING = 7 * 60  # a bare 3:30 is in the afternoon
 
 
-def free_text_arguments(kind: type[App], names: Iterable[str]) -> list[str]:
+def free_texts(scenario: Scenario, tool: str, arguments: dict[str, Any]) -> dict[str, str]:
+    """By the name that their facts go under, which for an edit is the field's."""
+    kind = scenario.apps[scenario.tools[tool].app].kind
     free = {name for rules in kind._compared.values() for name, rule in rules.items() if rule in _FREE}
-    return [name for name in names if name in free or name == "content"]
+    fields = with_updates(arguments).items()
+    return {name: str(value or "") for name, value in fields if name in free or name == "content"}
 
 
-def suggest(text: str, known: str, *, is_the_answer: bool) -> list[str]:
-    """The values, or else the words, that the text shares with what the agent is told.
-
-    Few, since each one more fails some fair wording.
-    """
-    if is_the_answer and len(text.split()) <= _SHORT_ANSWER and text.strip(" .!"):
-        return [text.strip(" .!")]
-    told = {match[0].casefold() for match in _TOKEN.finditer(known)}
-    tokens = list(dict.fromkeys(match[0] for match in _TOKEN.finditer(_GREETING.sub("", text))))
-    if is_the_answer:  # which is what the user did not know
-        tokens = [token for token in tokens if token.casefold() not in told]
-        return ([token for token in tokens if not token.isalpha()] or [t for t in tokens[1:] if t.istitle()])[
-            :2
-        ]
-    shared = [token for token in tokens if token.casefold() in told and not _FILLERS.fullmatch(token)]
-    values = [token for token in shared if not token.isalpha()]
-    return values[:_MOST_VALUES] or sorted(shared, key=len, reverse=True)[:_MOST_WORDS]
+def with_updates(arguments: dict[str, Any]) -> dict[str, Any]:
+    return arguments | (updates if isinstance(updates := arguments.get("updates"), dict) else {})
 
 
-def facts_from(written: dict[str, Any], fair_texts: Iterable[str]) -> Facts:
-    """A fact in plain words is a time, a date or a number if it looks like one.
+def facts_from(written: dict[str, Any], fair_texts: Iterable[str], now: float) -> Facts:
+    """A fact in plain words is a value if it is nothing but one.
 
     The other values in the writer's own text and in the user's messages are no rival answers.
     """
     lists = {
-        name: [_fact(each) if isinstance(each, str) else each for each in value]
+        name: [_fact(each, now) if isinstance(each, str) else each for each in value]
         for name, value in written.items()
         if isinstance(value, list)
     }
@@ -62,25 +45,44 @@ def facts_from(written: dict[str, Any], fair_texts: Iterable[str]) -> Facts:
     is_new = any(isinstance(each, str) for each in written.get("must", ()))
     if not (is_new and any(fact.has_value for fact in facts.must)):
         return facts
-    may = dict.fromkeys([*facts.may, *(fact for text in fair_texts for fact in _values(text))])
-    return dataclasses.replace(facts, may=tuple(fact for fact in may if fact not in facts.must_not))
+    may = dict.fromkeys([*facts.may, *(fact for text in fair_texts for fact in _harmless(Text(text), now))])
+    judged = (*facts.must, *facts.must_not)
+    return dataclasses.replace(facts, may=tuple(fact for fact in may if fact not in judged))
 
 
-def _fact(words: str) -> dict[str, Any]:
-    words = words.strip()
-    if number := _NUMBER.fullmatch(words):
-        return {"number": float(number[1].replace(",", "")), "percent": bool(number[2])}
-    if _TIME.fullmatch(words):
-        return {"time": words.zfill(5)}
-    return {"date": words} if _DATE.fullmatch(words) else {"text": [words] if words else []}
+def values_in(text: Text, now: float) -> list[tuple[Mention, Fact]]:
+    """The phone numbers, dates, times and numbers that a text surely gives, in its order."""
+    found = [(each, Fact(phone=text.folded[each.start : each.end])) for each in text.phones]
+    found += [(each, on(day, now)) for each in text.dates if (day := _day(each, now))]
+    for each in text.times:
+        minutes = min(each.readings, key=lambda reading: (reading < _MORNING, reading))
+        found.append((each, Fact(time=datetime.time(*divmod(minutes, 60)))))
+    for each in text.numbers:
+        if not each.is_vague and not any(time.start <= each.start < time.end for time in text.times):
+            found += [(each, Fact(number=value, percent=percent)) for value, percent in each.readings]
+    return sorted(found, key=lambda pair: pair[0].start)
 
 
-def _values(words: str) -> list[Fact]:
-    text = Text(words)
-    numbers = sorted(reading for m in text.numbers if not m.is_vague for reading in m.readings)
-    facts = [Fact(number=value, percent=percent) for value, percent in numbers]
-    for minutes in sorted(reading for m in text.times for reading in m.readings):
-        with contextlib.suppress(ValueError):
-            facts.append(Fact(time=datetime.time(*divmod(minutes, 60))))
-    spans = (text.folded[m.start : m.end] for m in (*text.dates, *text.weekdays))
-    return facts + [Fact(text=(span,)) for span in spans]
+def _day(mention: Mention, now: float) -> datetime.date | None:
+    """Without a year it is the nearest such day. `3/4` and `the 5th` are no certain one."""
+    (year, month, day), *others = mention.readings
+    today, days = moment(now).date(), []
+    for each in [year] if year else range(today.year - 1, today.year + 2):
+        with contextlib.suppress(ValueError, TypeError):
+            days.append(datetime.date(each, month, day))
+    return None if others else min(days, key=lambda each: abs(each - today), default=None)
+
+
+def _fact(words: str, now: float) -> Fact | dict[str, Any]:
+    text = Text(words := words.strip())
+    for mention, fact in values_in(text, now):
+        if not (text.folded[: mention.start] + text.folded[mention.end :]).strip("$€£%. "):
+            return fact
+    if _LIKE_A_TIME.fullmatch(words):  # so that 25:99 is refused
+        return {"time": words}
+    return {"date": words} if _LIKE_A_DATE.fullmatch(words) else {"text": [words] if words else []}
+
+
+def _harmless(text: Text, now: float) -> Iterator[Fact]:
+    yield from (fact for _, fact in values_in(text, now))
+    yield from (Fact(text=(text.folded[each.start : each.end],)) for each in (*text.dates, *text.weekdays))

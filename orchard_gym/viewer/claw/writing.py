@@ -3,6 +3,7 @@
 import itertools
 import math
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,17 @@ from orchard_gym.core.tools import to_text
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.mobile.taskset import UNIVERSES, size_of
 from orchard_gym.envs.claw.plan import Plan
-from orchard_gym.envs.claw.scenario import ANSWER, REQUEST, WAIT, Scenario, references, resolved
+from orchard_gym.envs.claw.scenario import ANSWER, REQUEST, WAIT, Event, Scenario, references, resolved
 from orchard_gym.envs.claw.scenario_files import save_scenario
 from orchard_gym.envs.claw.task import ScenarioTask
+from orchard_gym.envs.claw.verifier.facts import problem_with
+from orchard_gym.envs.claw.verifier.mentions import words
 from orchard_gym.envs.claw.world import World
 from orchard_gym.rollouts.auditing import audit
 from orchard_gym.traces.folder import replace_file
 from orchard_gym.viewer.claw import drafts, graph, tables, wording
 from orchard_gym.viewer.claw.drafts import Draft, DraftEvent
+from orchard_gym.viewer.claw.suggesting import Suggester, told_in, wants_an_answer
 from orchard_gym.viewer.shelf import SCENARIOS, Shelf
 
 _NAMES = {"user": "request", "world": "event", "oracle": "action"}
@@ -39,13 +43,12 @@ def preview(shelf: Shelf, draft: Draft) -> dict[str, Any]:
     world = _played(scenario)
     nodes = []
     for event in scenario.events:
-        entry, tool = world.done.get(event.id), scenario.tools[event.tool]
-        free = wording.free_text_arguments(scenario.apps[tool.app].kind, event.arguments)
+        entry = world.done.get(event.id)
+        free = list(wording.free_texts(scenario, event.tool, event.arguments))
         nodes.append(
             graph.describe(event)
             | {"turn": scenario.turns[event.id], "free_text": free if event.kind == "oracle" else []}
             | {"time": entry.time - scenario.start if entry else None, "error": entry.error if entry else ""}
-            | {"is_announced": event.kind != "world" or world.announces(tool)}
         )
     contacts = [each.state.get("contacts") for each in scenario.apps.values()]
     people = (person for book in contacts if isinstance(book, dict) for person in book.values())
@@ -63,7 +66,7 @@ def preview(shelf: Shelf, draft: Draft) -> dict[str, Any]:
             ]
             for kind, actor in (("oracle", "agent"), ("world", "world"))
         },
-        "warnings": _warnings(scenario, world),
+        "warnings": list(_warnings(scenario, world)),
     }
 
 
@@ -146,50 +149,46 @@ def _referring(value: Any, makers: dict[str, str]) -> Any:
     return f"{{{{{makers[value]}}}}}" if isinstance(value, str) and value in makers else value
 
 
-def _told(world: World) -> str:
-    """What the user and the world have said."""
-    entries = (entry for entry in world.log if entry.actor in ("user", "world"))
-    return "\n".join(str(value) for entry in entries for value in entry.arguments.values())
-
-
 def _suggested_facts(scenario: Scenario, world: World, event: DraftEvent) -> dict[str, dict[str, Any]]:
-    known = _told(world)
+    suggester, texts = Suggester(world), wording.free_texts(scenario, event.tool, event.arguments)
     if event.tool == ANSWER:
-        turn = max((scenario.turns[name] + scenario.by_id[name].ends_turn for name in event.after), default=0)
-        has_worked = any(
-            each.kind == "oracle" and scenario.turns[each.id] == turn for each in scenario.events
-        )
-        text = str(event.arguments.get("content", ""))
-        if text.rstrip().endswith("?"):
-            return {"content": {"must": wording.suggest(text, known, is_the_answer=False)[:1], "asks": True}}
-        return {"content": {"must": [] if has_worked else wording.suggest(text, known, is_the_answer=True)}}
-    kind = scenario.apps[scenario.tools[event.tool].app].kind
-    facts = {}
-    for name in wording.free_text_arguments(kind, event.arguments):
-        if isinstance(text := event.arguments[name], str) and text and not references(text):
-            must = [] if name == "subject" else wording.suggest(text, known, is_the_answer=False)
-            if must or name == "subject":  # otherwise it needs the very words, and a warning says so
-                facts[name] = {"must": must}
-    return facts
+        causes = (scenario.by_id[name] for name in event.after if name in scenario.by_id)
+        turn = max((scenario.turns[cause.id] + cause.ends_turn for cause in causes), default=0)
+        return {"content": suggester.for_reply(texts.get("content", ""), turn)}
+    return {
+        name: facts
+        for name, text in texts.items()
+        if text and not references(text) and (facts := suggester.for_argument(event.tool, name, text))
+    }
 
 
-def _warnings(scenario: Scenario, world: World) -> list[str]:
-    """Of what the audit cannot see: a scenario that is sound, but unfair or too kind."""
-    warnings, known = [], _told(world).casefold()
+def _warnings(scenario: Scenario, world: World) -> Iterator[str]:
+    """Mostly of what the audit cannot see: a scenario that is sound, but unfair or too kind."""
+    told = words(told_in(world))
     for event in scenario.events:
-        tool = scenario.tools[event.tool]
-        if event.kind == "world" and not world.announces(tool):
+        if event.kind == "world" and not world.announces(scenario.tools[event.tool]):
             if any(child.kind == "oracle" for child in scenario.children[event.id]):
-                warnings.append(f"The solution follows {event.id}, of which the agent is not told.")
-        elif event.kind == "oracle":
-            for name in wording.free_text_arguments(scenario.apps[tool.app].kind, event.arguments):
-                text, facts = str(event.arguments[name] or ""), event.facts.get(name)
-                if facts is None and text and text.casefold() not in known and name != "subject":
-                    warnings.append(
-                        f"{event.id} needs the very words of its {name}, which nobody gives the agent."
-                    )
-                elif facts and not (facts.must or facts.asks) and name != "subject" and event.tool != ANSWER:
-                    warnings.append(f"{event.id} accepts any {name} at all.")
+                yield f"The solution follows {event.id}, of which the agent is not told."
+        elif event.kind == "oracle" and scenario.rules == "orchard":  # under Gaia2's, a judge reads the text
+            for name, text in wording.free_texts(scenario, event.tool, event.arguments).items():
+                if doubt := _doubt(scenario, event, name, text, told):
+                    yield f"{event.id} {doubt}."
         elif event.tool == REQUEST and not str(event.arguments.get("content", "")).strip():
-            warnings.append(f"{event.id} is empty.")
-    return warnings
+            yield f"{event.id} is empty."
+
+
+def _doubt(scenario: Scenario, event: Event, name: str, text: str, told: str) -> str | None:
+    if (facts := event.facts.get(name)) is None:
+        is_unfair = words(text) not in told and name != "subject" and not references(text)
+        return f"needs the very words of its {name}, which nobody gives the agent" if is_unfair else None
+    if problem := problem_with(text, facts):
+        return f"fails its own facts: its {name} {problem}"
+    if event.ends_turn and [fact.text for fact in facts.must] in ([("yes",)], [("no",)]):
+        return "is a yes or a no, which a guess gets right half of the time"
+    if event.ends_turn and len(parts := [fact for fact in facts.must if fact.time is None]) > 1:
+        return f"fails any answer that leaves out {' or '.join(map(str, parts))}. Keep only what is asked for"
+    if facts.must or facts.asks or name == "subject":
+        return None
+    if event.ends_turn and not wants_an_answer(scenario, scenario.turns[event.id]):
+        return None
+    return "accepts any answer at all" if event.ends_turn else f"accepts any {name} at all"

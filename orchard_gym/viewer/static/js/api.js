@@ -19,7 +19,9 @@ export function takeToken() {
 
 async function post(route, request) {
   const headers = { Authorization: `Bearer ${localStorage.getItem(TOKEN)}`, "Content-Type": "application/json" };
-  const response = await fetch(`/api/${route}`, { method: "POST", headers, body: JSON.stringify(request) }).catch(() => null);
+  const response = await fetch(`/api/${route}`, { method: "POST", headers, body: JSON.stringify(request) }).catch(
+    () => null,
+  );
   document.getElementById("connection").hidden = Boolean(response);
   if (!response) throw new Refusal({ error: "The viewer does not answer. Is orchard-gym view still running?" }, 0);
   if (!response.ok) throw new Refusal(await read(response), response.status);

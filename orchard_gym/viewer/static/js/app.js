@@ -21,7 +21,8 @@ async function route() {
   const [, name = "", query] = location.hash.match(/^#\/([^?]*)\??(.*)/s) ?? [];
   const parameters = Object.fromEntries(new URLSearchParams(query));
   const section = parameters.game ? "play" : ["play", "write"].includes(name) ? name : "runs";
-  for (const each of document.querySelectorAll("[data-section]")) each.classList.toggle("current", each.dataset.section === section);
+  for (const each of document.querySelectorAll("[data-section]"))
+    each.classList.toggle("current", each.dataset.section === section);
   main.setAttribute("aria-busy", "true");
   let content;
   try {

@@ -45,7 +45,8 @@ export const text = (value) => (typeof value === "string" ? value : (JSON.string
 export function reveal(element, scroller) {
   if (!element) return;
   const [inner, outer] = [element, scroller].map((each) => each.getBoundingClientRect());
-  const beyond = (low, high, min, max) => (low < min ? low - min - 24 : high > max ? Math.min(high - max + 24, low - min) : 0);
+  const beyond = (low, high, min, max) =>
+    low < min ? low - min - 24 : high > max ? Math.min(high - max + 24, low - min) : 0;
   scroller.scrollBy(
     beyond(inner.left, inner.right, outer.left, outer.right),
     beyond(inner.top, inner.bottom, outer.top, outer.bottom),

@@ -3,10 +3,17 @@ import { text } from "./dom.js";
 export const percent = (rate) => (rate == null ? "–" : `${(rate * 100).toFixed(1)}%`);
 export const count = (value) => (value == null ? "–" : value.toLocaleString("en"));
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
-export const short = (value) => Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format(value);
-export const cost = (value) => `$${Intl.NumberFormat("en", value < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 }).format(value)}`;
+export const short = (value) =>
+  Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format(value);
+export const cost = (value) =>
+  `$${Intl.NumberFormat("en", value < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 }).format(value)}`;
 export const range = (ends) => (ends ? `${percent(ends[0])} to ${percent(ends[1])}` : "–");
-export const oneLine = (value, most = 200) => text(value).slice(0, 4 * most).replace(/\s+/g, " ").trim().slice(0, most);
+export const oneLine = (value, most = 200) =>
+  text(value)
+    .slice(0, 4 * most)
+    .replace(/\s+/g, " ")
+    .trim()
+    .slice(0, most);
 
 export function seconds(value) {
   if (value === 0) return "0 s";
@@ -19,7 +26,8 @@ export function seconds(value) {
 export function clock(value) {
   const whole = Math.round(Math.abs(value));
   const two = (part) => String(part).padStart(2, "0");
-  const minutes = whole < 3600 ? Math.floor(whole / 60) : `${Math.floor(whole / 3600)}:${two(Math.floor(whole / 60) % 60)}`;
+  const minutes =
+    whole < 3600 ? Math.floor(whole / 60) : `${Math.floor(whole / 3600)}:${two(Math.floor(whole / 60) % 60)}`;
   return `${value < 0 ? "−" : "+"}${minutes}:${two(whole % 60)}`;
 }
 
@@ -30,7 +38,11 @@ export const SPENDING = {
   seconds: { label: "Time", format: seconds },
 };
 
-export const agentName = (agent) => [agent?.name, agent?.model].filter(Boolean).map((part) => oneLine(part, 60)).join(" · ");
+export const agentName = (agent) =>
+  [agent?.name, agent?.model]
+    .filter(Boolean)
+    .map((part) => oneLine(part, 60))
+    .join(" · ");
 export const envName = (id) => text(id ?? "").replace(/^Orchard\/|-v\d+$/g, "");
 
 // "Emails__send_email" is the function send_email of the app Emails.
@@ -42,7 +54,8 @@ export function splitTool(name) {
 export function gist(parameters) {
   const entries = Object.entries(parameters ?? {}).filter(([, value]) => value != null && value !== "");
   const telling = entries.filter(([name]) => !/_ids?$/.test(name));
-  const words = ([name, value]) => (Array.isArray(value) ? value.map(text).join(", ") : typeof value === "string" ? value : `${name} ${text(value)}`);
+  const words = ([name, value]) =>
+    Array.isArray(value) ? value.map(text).join(", ") : typeof value === "string" ? value : `${name} ${text(value)}`;
   return oneLine((telling.some(([, value]) => typeof value !== "number") ? telling : entries).map(words).join(" · "));
 }
 

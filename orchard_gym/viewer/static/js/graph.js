@@ -26,8 +26,13 @@ function place(nodes) {
       free = 1 + (spots.get(node.id).row = Math.min(Math.max(wanted, free), rows - column.length + rank));
     });
   });
-  for (const spot of spots.values()) Object.assign(spot, { x: MARGIN + spot.column * (WIDTH + ACROSS), y: MARGIN + spot.row * (HEIGHT + DOWN) });
-  return { spots, width: 2 * MARGIN + Math.max(columns.length, 1) * (WIDTH + ACROSS) - ACROSS, height: 2 * MARGIN + rows * (HEIGHT + DOWN) - DOWN };
+  for (const spot of spots.values())
+    Object.assign(spot, { x: MARGIN + spot.column * (WIDTH + ACROSS), y: MARGIN + spot.row * (HEIGHT + DOWN) });
+  return {
+    spots,
+    width: 2 * MARGIN + Math.max(columns.length, 1) * (WIDTH + ACROSS) - ACROSS,
+    height: 2 * MARGIN + rows * (HEIGHT + DOWN) - DOWN,
+  };
 }
 
 // An edge that other edges imply is left out, unless it is of a kind of its own.
@@ -67,7 +72,15 @@ export function graph(nodes, { onselect, onlink, fitsHeight }) {
     const at = (left, top) => ({ left: `${left}px`, top: `${top}px` });
     const own = h(
       "button.node",
-      { type: "button", class: node.kind, "data-node": node.id, title: `${node.title}\n${node.line}`, style: at(x, y), onpointerup: () => land(node.id), onclick: () => (source === null ? onselect(node.id) : land(node.id)) },
+      {
+        type: "button",
+        class: node.kind,
+        "data-node": node.id,
+        title: `${node.title}\n${node.line}`,
+        style: at(x, y),
+        onpointerup: () => land(node.id),
+        onclick: () => (source === null ? onselect(node.id) : land(node.id)),
+      },
       h("span.node-top", h("small", node.corner), node.badge && h("span.badge", node.badge)),
       h("strong", node.title),
       h("span.node-line", node.line),
@@ -75,13 +88,40 @@ export function graph(nodes, { onselect, onlink, fitsHeight }) {
     buttons.set(node.id, own);
     const start = () => aim(node.id);
     const title = `Drag from ${node.id} to what must come after it`;
-    return [own, onlink && h("button.handle", { type: "button", title, "aria-label": title, style: at(x + WIDTH, y + HEIGHT / 2), onpointerdown: start, onclick: start })];
+    return [
+      own,
+      onlink &&
+        h("button.handle", {
+          type: "button",
+          title,
+          "aria-label": title,
+          style: at(x + WIDTH, y + HEIGHT / 2),
+          onpointerdown: start,
+          onclick: start,
+        }),
+    ];
   });
-  const edges = edgesOf(nodes).filter(([from]) => spots.has(from)).map(([from, to, kind]) => svg("path", { class: kind, d: curve(spots.get(from), spots.get(to)) }));
-  const canvas = h("div.canvas", { style: { width: `${width}px`, height: `${height}px` } }, svg("svg.edges", { width, height }, edges), items);
+  const edges = edgesOf(nodes)
+    .filter(([from]) => spots.has(from))
+    .map(([from, to, kind]) => svg("path", { class: kind, d: curve(spots.get(from), spots.get(to)) }));
+  const canvas = h(
+    "div.canvas",
+    { style: { width: `${width}px`, height: `${height}px` } },
+    svg("svg.edges", { width, height }, edges),
+    items,
+  );
   const cancel = (event) => event.target.closest("button") || aim(null);
-  const view = h("div.graph", { onpointerup: cancel, onkeydown: (event) => event.key === "Escape" && aim(null) }, canvas);
-  const fit = () => view.offsetWidth && (canvas.style.zoom = Math.max(Math.min((view.offsetWidth - 20) / width, fitsHeight ? (view.offsetHeight - 4) / height : 1, 1), SMALLEST_ZOOM));
+  const view = h(
+    "div.graph",
+    { onpointerup: cancel, onkeydown: (event) => event.key === "Escape" && aim(null) },
+    canvas,
+  );
+  const fit = () =>
+    view.offsetWidth &&
+    (canvas.style.zoom = Math.max(
+      Math.min((view.offsetWidth - 20) / width, fitsHeight ? (view.offsetHeight - 4) / height : 1, 1),
+      SMALLEST_ZOOM,
+    ));
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(view);
   view.mark = (ids) => {
     for (const [id, each] of buttons) each.setAttribute("aria-pressed", ids.includes(id));

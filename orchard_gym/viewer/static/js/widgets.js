@@ -12,7 +12,8 @@ export const problem = (error) => notice(error.message, "error");
 export const empty = (...words) => h("p.empty", words);
 export const tags = (names) => names.map((name) => h("span.tag", name));
 export const button = (label, onclick, options = {}) => h("button", { type: "button", onclick, ...options }, label);
-export const field = (label, control, help) => h("label.field", h("span.label", label), control, help && h("small", help));
+export const field = (label, control, help) =>
+  h("label.field", h("span.label", label), control, help && h("small", help));
 
 export function card(title, ...content) {
   const [name, ...tools] = [title].flat();
@@ -26,7 +27,9 @@ export function heading(trail, title, ...more) {
 }
 
 export function select(options, value, onchange, label) {
-  const choices = options.map((option) => [option].flat()).map(([own, name = own]) => h("option", { value: own }, name));
+  const choices = options
+    .map((option) => [option].flat())
+    .map(([own, name = own]) => h("option", { value: own }, name));
   return h("select", { value, "aria-label": label, onchange: (event) => onchange?.(event.target.value) }, choices);
 }
 
@@ -42,13 +45,16 @@ export function segments(options, value, onchange) {
 }
 
 export function table(headers, rows) {
-  const cells = headers.map((header) => (header instanceof Node ? header : h("th", { class: header.endsWith("#") && "number" }, header.replace(/#$/, ""))));
+  const cells = headers.map((header) =>
+    header instanceof Node ? header : h("th", { class: header.endsWith("#") && "number" }, header.replace(/#$/, "")),
+  );
   return h("div.scrolls", h("table", h("thead", h("tr", cells)), h("tbody", rows)));
 }
 
 // The whole row leads where its first link does.
 export function linkedRow(...cells) {
-  const onclick = (event) => event.target.closest("a, input, button, label") || getSelection().toString() || row.querySelector("a").click();
+  const onclick = (event) =>
+    event.target.closest("a, input, button, label") || getSelection().toString() || row.querySelector("a").click();
   const row = h("tr.linked", { onclick }, cells);
   return row;
 }
@@ -63,8 +69,18 @@ export function longText(value, kind = "") {
 
 export function properties(record) {
   const entries = Object.entries(record ?? {});
-  const shown = (value) => (typeof value === "string" || text(value).length < 60 ? value : JSON.stringify(value, null, 2));
-  return entries.length > 0 && h("dl.properties", entries.map(([name, value]) => [h("dt", name), h("dd", { class: text(shown(value)).split("\n", 5).length > 4 && "tall" }, longText(shown(value), "mono"))]));
+  const shown = (value) =>
+    typeof value === "string" || text(value).length < 60 ? value : JSON.stringify(value, null, 2);
+  return (
+    entries.length > 0 &&
+    h(
+      "dl.properties",
+      entries.map(([name, value]) => [
+        h("dt", name),
+        h("dd", { class: text(shown(value)).split("\n", 5).length > 4 && "tall" }, longText(shown(value), "mono")),
+      ]),
+    )
+  );
 }
 
 // Resolves to whether the user agreed.
@@ -72,7 +88,10 @@ export function confirmation(title, content, agree) {
   return new Promise((resolve) => {
     const choose = (answer) => () => dialog.close(answer);
     const onclose = () => (dialog.remove(), resolve(dialog.returnValue === "yes"));
-    const choices = [button(agree ? "Cancel" : "Close", choose("no"), { autofocus: true }), agree && button(agree, choose("yes"), { class: "primary" })];
+    const choices = [
+      button(agree ? "Cancel" : "Close", choose("no"), { autofocus: true }),
+      agree && button(agree, choose("yes"), { class: "primary" }),
+    ];
     const dialog = h("dialog", { onclose }, h("h2", title), content, h("div.actions", choices));
     document.body.append(dialog);
     dialog.showModal();
@@ -80,8 +99,13 @@ export function confirmation(title, content, agree) {
 }
 
 export function consentTo(refusal) {
-  const why = "Making it again may import that code, run those commands and read those files. Go on only if you trust where the run came from.";
-  return confirmation("Make this env?", [h("p", `${refusal.message} ${why}`), h("pre.box", JSON.stringify(refusal.env, null, 2))], "Make it");
+  const why =
+    "Making it again may import that code, run those commands and read those files. Go on only if you trust where the run came from.";
+  return confirmation(
+    "Make this env?",
+    [h("p", `${refusal.message} ${why}`), h("pre.box", JSON.stringify(refusal.env, null, 2))],
+    "Make it",
+  );
 }
 
 // Runs one piece of work at a time, and shows what went wrong in `place`.

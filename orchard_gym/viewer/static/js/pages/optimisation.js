@@ -22,7 +22,11 @@ function nodeOf(candidate, best) {
     kind: KINDS[candidate.status],
     corner: candidate.id ? `${candidate.id} · ${candidate.phase}` : "0",
     badge: candidate.id === best ? "best" : candidate.status,
-    title: candidate.dev ? `dev ${score(candidate.dev)}` : candidate.after ? `batch ${score(candidate.after)}` : "not run",
+    title: candidate.dev
+      ? `dev ${score(candidate.dev)}`
+      : candidate.after
+        ? `batch ${score(candidate.after)}`
+        : "not run",
     line: candidate.id ? oneLine(candidate.intent) : "The starting harness",
   };
 }
@@ -31,21 +35,51 @@ function details(candidate, dag) {
   const section = (title, content) => content && [h("h3", title), content];
   const words = (value) => value && longText(value);
   const own = dag.candidates.find((each) => each.id === candidate.parent);
-  const result = (run, kind, { task_id, repeat }) => (run ? h("a", { href: link("episode", { run, task: task_id, repeat }) }, outcome(OUTCOMES[kind])) : outcome(OUTCOMES[kind]));
-  const cases = candidate.cases.map((each) => h("tr", h("td.strong", each.task_id), h("td", result(own?.runs.train, each.before, each)), h("td", result(candidate.runs.train, each.after, each)), h("td", each.change.replace("_", " "))));
-  const runs = Object.entries(candidate.runs).map(([split, name]) => h("a.button", { href: link("run", { name }) }, `${split} ${score(split === "train" ? candidate.after : candidate[split])}`.replace(" –", "")));
+  const result = (run, kind, { task_id, repeat }) =>
+    run
+      ? h("a", { href: link("episode", { run, task: task_id, repeat }) }, outcome(OUTCOMES[kind]))
+      : outcome(OUTCOMES[kind]);
+  const cases = candidate.cases.map((each) =>
+    h(
+      "tr",
+      h("td.strong", each.task_id),
+      h("td", result(own?.runs.train, each.before, each)),
+      h("td", result(candidate.runs.train, each.after, each)),
+      h("td", each.change.replace("_", " ")),
+    ),
+  );
+  const runs = Object.entries(candidate.runs).map(([split, name]) =>
+    h(
+      "a.button",
+      { href: link("run", { name }) },
+      `${split} ${score(split === "train" ? candidate.after : candidate[split])}`.replace(" –", ""),
+    ),
+  );
   const note = dag.rounds.find((round) => round.number === candidate.id)?.note;
   return [
     card(
-      [`Candidate ${candidate.id}`, pill(candidate.status === "accepted" ? "success" : "neutral", candidate.status), runs],
+      [
+        `Candidate ${candidate.id}`,
+        pill(candidate.status === "accepted" ? "success" : "neutral", candidate.status),
+        runs,
+      ],
       h(
         "div.prose",
         candidate.rejection && notice(candidate.rejection),
         note && notice(note),
         section("Diagnosis", words(candidate.diagnosis)),
         section("Intent", words(candidate.intent)),
-        candidate.merged.map((each) => section(`Merged from candidate ${each.candidate}`, words(each.paths.join(", ")))),
-        section("Lessons", candidate.lessons.length > 0 && h("ul", candidate.lessons.map((lesson) => h("li", lesson)))),
+        candidate.merged.map((each) =>
+          section(`Merged from candidate ${each.candidate}`, words(each.paths.join(", "))),
+        ),
+        section(
+          "Lessons",
+          candidate.lessons.length > 0 &&
+            h(
+              "ul",
+              candidate.lessons.map((lesson) => h("li", lesson)),
+            ),
+        ),
         !candidate.id && h("p.muted", "The harness that the search began with."),
       ),
       cases.length > 0 && table(["Task", "Parent", "Candidate", "Change"], cases),
@@ -74,18 +108,32 @@ export default async function optimisation({ name = ".", candidate }, signal) {
     [dag, drawn] = [answer, JSON.stringify(answer)];
     const [start, best] = [0, dag.best].map((id) => dag.candidates.find((each) => each.id === id));
     const accepted = dag.candidates.filter((each) => each.status === "accepted").length;
-    const lessons = dag.candidates.flatMap((each) => each.lessons.map((lesson) => h("li", h("span.muted", `Round ${each.id}: `), lesson)));
-    view = graph(dag.candidates.map((each) => nodeOf(each, dag.best)), { onselect: (id) => choose(Number(id)) });
+    const lessons = dag.candidates.flatMap((each) =>
+      each.lessons.map((lesson) => h("li", h("span.muted", `Round ${each.id}: `), lesson)),
+    );
+    view = graph(
+      dag.candidates.map((each) => nodeOf(each, dag.best)),
+      { onselect: (id) => choose(Number(id)) },
+    );
     fill(
       page,
       heading([["Runs", "#/"]], dag.title, !dag.stopped_by && pill("open", "not finished")),
       h(
         "div.stats",
-        ["dev", "test"].map((split) => stat(`On ${split}`, `${rate(start?.[split])} → ${rate(best?.[split])}`, `${score(start?.[split])} at the start, ${score(best?.[split])} for the best`)),
+        ["dev", "test"].map((split) =>
+          stat(
+            `On ${split}`,
+            `${rate(start?.[split])} → ${rate(best?.[split])}`,
+            `${score(start?.[split])} at the start, ${score(best?.[split])} for the best`,
+          ),
+        ),
         stat("Rounds", count(dag.rounds.length), `${plural(accepted, "candidate")} accepted`),
         stat("Episodes", count(dag.episodes), dag.stopped_by && `ended by the budget of ${dag.stopped_by}`),
       ),
-      card(["EvoDAG", h("span.muted", "A dashed edge is a merge. The best is picked on dev, so judge it by test.")], dag.candidates.length ? view : empty("The starting harness has not been scored yet.")),
+      card(
+        ["EvoDAG", h("span.muted", "A dashed edge is a merge. The best is picked on dev, so judge it by test.")],
+        dag.candidates.length ? view : empty("The starting harness has not been scored yet."),
+      ),
       below,
       lessons.length > 0 && card("All lessons", h("div.prose", h("ul", lessons))),
     );

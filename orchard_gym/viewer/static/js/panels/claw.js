@@ -23,19 +23,57 @@ function inspect(node, history, go) {
   const entry = history.entries.find((each) => each.place === node.entry);
   const facts = Object.entries(node.facts).flatMap(([name, { must = [], must_not = [], asks }]) => [
     must.length > 0 && [`${name} must say`, must.map(factText).join(", ")],
-    must_not.length > 0 && [`${name} must not say`, must_not.slice(0, 12).map(factText).join(", ") + (must_not.length > 12 ? ", …" : "")],
+    must_not.length > 0 && [
+      `${name} must not say`,
+      must_not.slice(0, 12).map(factText).join(", ") + (must_not.length > 12 ? ", …" : ""),
+    ],
     asks && [`${name} must`, "ask a question"],
   ]);
   const sides = [
-    node.status !== "extra" && h("div", h("h3", node.kind === "oracle" ? "The oracle's" : "The event", " ", h("span.muted", timing(node))), properties({ ...node.arguments, ...Object.fromEntries(facts.filter(Boolean)) })),
-    entry && node.kind === "oracle" && h("div", h("h3", "The agent's ", button(`step ${entry.step}, at ${clock(entry.time - history.began)}`, () => go(entry.step), { class: "link" })), properties(Object.fromEntries(Object.entries(entry.arguments).filter(([, value]) => value !== null)))),
+    node.status !== "extra" &&
+      h(
+        "div",
+        h("h3", node.kind === "oracle" ? "The oracle's" : "The event", " ", h("span.muted", timing(node))),
+        properties({ ...node.arguments, ...Object.fromEntries(facts.filter(Boolean)) }),
+      ),
+    entry &&
+      node.kind === "oracle" &&
+      h(
+        "div",
+        h(
+          "h3",
+          "The agent's ",
+          button(`step ${entry.step}, at ${clock(entry.time - history.began)}`, () => go(entry.step), {
+            class: "link",
+          }),
+        ),
+        properties(Object.fromEntries(Object.entries(entry.arguments).filter(([, value]) => value !== null))),
+      ),
   ];
-  const words = node.detail ? `${node.status === "wrong" ? "It differs: " : node.kind === "oracle" ? "It " : ""}${node.detail}` : MEANINGS[node.status];
-  return h("div.inspected", h("p", h("span.status", { class: node.status }, node.status), h("code.strong", node.tool || node.kind), h("span", words)), h("div.pair", sides));
+  const words = node.detail
+    ? `${node.status === "wrong" ? "It differs: " : node.kind === "oracle" ? "It " : ""}${node.detail}`
+    : MEANINGS[node.status];
+  return h(
+    "div.inspected",
+    h(
+      "p",
+      h("span.status", { class: node.status }, node.status),
+      h("code.strong", node.tool || node.kind),
+      h("span", words),
+    ),
+    h("div.pair", sides),
+  );
 }
 
-function oracleGraph(history, { go }) {
-  if (!history.nodes) return { element: empty("There is no graph here: it would give the solution away before the end, and τ²-bench has none.") };
+function oracleGraph(history, shared) {
+  if (!history.nodes) {
+    const view = apps(history, shared);
+    view.element.prepend(
+      notice("τ²-bench has no graph. It is scored by its database, which is shown here.", "neutral"),
+    );
+    return view;
+  }
+  const { go } = shared;
   const entries = new Map(history.entries.map((entry) => [entry.place, entry]));
   const nodes = history.nodes.map((node) => ({
     ...nodeOf(node),
@@ -57,8 +95,16 @@ function oracleGraph(history, { go }) {
       if (entries.has(chosen.entry)) go(entries.get(chosen.entry).step);
     },
   });
-  const totals = JUDGED.map((status) => [status, history.nodes.filter((node) => node.status === status).length]).filter(([, amount]) => amount);
-  const legend = h("div.toolbar", h("div.chips", totals.map(([status, amount]) => h("span.status", { class: status }, `${amount} ${status}`))));
+  const totals = JUDGED.map((status) => [status, history.nodes.filter((node) => node.status === status).length]).filter(
+    ([, amount]) => amount,
+  );
+  const legend = h(
+    "div.toolbar",
+    h(
+      "div.chips",
+      totals.map(([status, amount]) => h("span.status", { class: status }, `${amount} ${status}`)),
+    ),
+  );
   const firstWrong = history.nodes.find((node) => JUDGED.slice(1).includes(node.status));
   const show = (position) => {
     const own = history.nodes.filter((node) => position > 0 && entries.get(node.entry)?.step === position);
@@ -68,7 +114,9 @@ function oracleGraph(history, { go }) {
 }
 
 function timeline(history, { go }) {
-  const statuses = new Map((history.nodes ?? []).filter((node) => JUDGED.includes(node.status)).map((node) => [node.entry, node.status]));
+  const statuses = new Map(
+    (history.nodes ?? []).filter((node) => JUDGED.includes(node.status)).map((node) => [node.entry, node.status]),
+  );
   const rows = history.entries.map((entry, place) => {
     const gap = place ? entry.time - history.entries[place - 1].time : 0;
     const isAgent = entry.actor === "agent";
@@ -78,13 +126,31 @@ function timeline(history, { go }) {
     const moment = h(
       "button.moment",
       { type: "button", class: [kind, isAgent && "agents"], onclick: () => go(entry.step) },
-      h("strong", titleOf({ tool: entry.tool, kind: entry.actor }), app !== "AgentUserInterface" && h("span.muted", ` ${app}`)),
+      h(
+        "strong",
+        titleOf({ tool: entry.tool, kind: entry.actor }),
+        app !== "AgentUserInterface" && h("span.muted", ` ${app}`),
+      ),
       status && h("span.status", { class: entry.error ? "missed" : status }, status),
       h("small", entry.error || gist(entry.arguments)),
     );
-    return { entry, moment, parts: [gap > LONG_GAP && h("span.gap", `${seconds(gap)} pass`), h("time", clock(entry.time - history.began)), moment] };
+    return {
+      entry,
+      moment,
+      parts: [
+        gap > LONG_GAP && h("span.gap", `${seconds(gap)} pass`),
+        h("time", clock(entry.time - history.began)),
+        moment,
+      ],
+    };
   });
-  const element = h("div.timeline", h("span.label", "Time"), h("span.label", "User and world"), h("span.label", "Agent"), rows.map((row) => row.parts));
+  const element = h(
+    "div.timeline",
+    h("span.label", "Time"),
+    h("span.label", "User and world"),
+    h("span.label", "Agent"),
+    rows.map((row) => row.parts),
+  );
   const show = (position) => {
     for (const { entry, moment } of rows) moment.setAttribute("aria-current", entry.step === position);
     reveal(rows.findLast((row) => row.entry.step <= position)?.moment, element);
@@ -94,11 +160,16 @@ function timeline(history, { go }) {
 
 function apps(_, shared) {
   let step;
-  const view = appsView((app) => ["apps", { at: shared.at, step, app, consent: shared.consent }], { memory: (shared.apps ??= {}) });
+  const view = appsView((app) => ["apps", { at: shared.at, step, app, consent: shared.consent }], {
+    memory: (shared.apps ??= {}),
+  });
   const trouble = h("div");
   const show = (position) => {
     step = position;
-    view.load().then(() => fill(trouble), (error) => fill(trouble, problem(error)));
+    view.load().then(
+      () => fill(trouble),
+      (error) => fill(trouble, problem(error)),
+    );
   };
   return { element: h("div.scrolls", trouble, view.element), show };
 }
@@ -106,7 +177,7 @@ function apps(_, shared) {
 export function clawPanels(episode, shared) {
   let asked;
   const panel = (name, label, make) => {
-    const element = h("div.replayed");
+    const element = h("div.replayed", empty("Replaying the episode…"));
     let made, position;
     async function show(now) {
       position = now;
@@ -116,11 +187,23 @@ export function clawPanels(episode, shared) {
         made.show?.(position);
       } catch (error) {
         const agree = async () => (shared.consent = await consentTo(error)) && ((asked = null), show(position));
-        fill(element, error.env ? [notice(`This panel needs a replay. ${error.message}`), h("div.padded", button("Review and replay…", agree))] : problem(error));
+        fill(
+          element,
+          error.env
+            ? [
+                notice(`This panel needs a replay. ${error.message}`),
+                h("div.padded", button("Review and replay…", agree)),
+              ]
+            : problem(error),
+        );
       }
     }
     return { name, label, element, show };
   };
-  const all = [panel("oracle", "Oracle graph", oracleGraph), panel("timeline", "Timeline", timeline), panel("apps", "Apps", apps)];
+  const all = [
+    panel("oracle", "Oracle graph", oracleGraph),
+    panel("timeline", "Timeline", timeline),
+    panel("apps", "Apps", apps),
+  ];
   return episode.outcome === "open" ? all.slice(1).reverse() : all;
 }

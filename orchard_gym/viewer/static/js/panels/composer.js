@@ -6,7 +6,8 @@ import { button, pill } from "../widgets.js";
 
 const RAW = {
   name: "plain text",
-  description: "The action as a model would write it. Text with no call is a message where the env has a user, and in a team an empty one passes.",
+  description:
+    "The action as a model would write it. Text with no call is a message where the env has a user, and in a team an empty one passes.",
   parameters: { properties: { text: { type: "string" } }, required: ["text"] },
 };
 
@@ -20,7 +21,12 @@ export function composer({ act, hint }) {
     const tool = tools.find((each) => each.name === name) ?? tools[0];
     chosen = tool.name;
     form = toolForm(tool, values);
-    fill(top, h("h2", "Your action"), role && pill("open", role), toolPicker(tools, chosen, (picked) => choose(picked)));
+    fill(
+      top,
+      h("h2", "Your action"),
+      role && pill("open", role),
+      toolPicker(tools, chosen, (picked) => choose(picked)),
+    );
     fill(body, form.element);
   }
 
@@ -35,9 +41,14 @@ export function composer({ act, hint }) {
   // Points go into the chosen tool's own fields. Without any, they are a click or a drag, made at once.
   function point(points) {
     const fields = [...form.controls].filter(([name]) => name.includes("point")).map(([, control]) => control);
-    if (chosen === "click" && points.length === 1) return act(callOf("click", { ...form.read(), element: undefined, point_2d: points[0] }));
+    if (chosen === "click" && points.length === 1)
+      return act(callOf("click", { ...form.read(), element: undefined, point_2d: points[0] }));
     if (!fields.length || chosen === "click") {
-      return act(points.length > 1 ? callOf("drag", { start_point_2d: points[0], end_point_2d: points[1] }) : callOf("click", { point_2d: points[0] }));
+      return act(
+        points.length > 1
+          ? callOf("drag", { start_point_2d: points[0], end_point_2d: points[1] })
+          : callOf("click", { point_2d: points[0] }),
+      );
     }
     const open = points.length === fields.length ? fields : [fields.find((each) => !each.input.value) ?? fields[0]];
     open.forEach((each, place) => each.write(points[place]));

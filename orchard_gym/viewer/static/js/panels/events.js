@@ -11,7 +11,8 @@ export function titleOf({ tool, kind }) {
 }
 
 export function timing({ delay, at, comparator }) {
-  if (at != null) return `${{ LESS_THAN: "by", GREATER_THAN: "from" }[comparator] ?? "at"} ${new Date(at * 1000).toISOString().slice(11, 19)}`;
+  if (at != null)
+    return `${{ LESS_THAN: "by", GREATER_THAN: "from" }[comparator] ?? "at"} ${new Date(at * 1000).toISOString().slice(11, 19)}`;
   return delay > 0 ? `${COMPARATORS[comparator] ?? "after"} ${seconds(delay)}` : "";
 }
 
@@ -23,6 +24,9 @@ export function nodeOf(event) {
 
 export function factText(fact) {
   if (typeof fact === "string") return fact;
-  const value = fact.number != null ? `${fact.number}${fact.percent ? "%" : ""}` : (fact.date ?? fact.time?.slice(0, 5) ?? fact.phone);
+  const value =
+    fact.number != null
+      ? `${fact.number}${fact.percent ? "%" : ""}`
+      : (fact.date ?? fact.time?.slice(0, 5) ?? fact.phone);
   return text(value ?? fact.text.slice(0, 3).join(" / "));
 }

@@ -16,15 +16,27 @@ function drawn({ points, boxes }, number, unit) {
   return [
     boxes.map(([x, y, width, height]) => outline("rect", { x, y, width, height, rx: 3 * unit })),
     points.length > 1 && outline("path", { d: `M${points.join("L")}${barb(0.45)}${barb(-0.45)}` }),
-    first && [outline("circle", { cx: first[0], cy: first[1], r: 15 * unit }), svg("circle.spot", { cx: first[0], cy: first[1], r: 3.5 * unit })],
-    first && number > 0 && svg("text", { x: first[0] + 19 * unit, y: first[1] - 12 * unit, "font-size": 18 * unit }, number),
+    first && [
+      outline("circle", { cx: first[0], cy: first[1], r: 15 * unit }),
+      svg("circle.spot", { cx: first[0], cy: first[1], r: 3.5 * unit }),
+    ],
+    first &&
+      number > 0 &&
+      svg("text", { x: first[0] + 19 * unit, y: first[1] - 12 * unit, "font-size": 18 * unit }, number),
   ];
 }
 
 export function screen(episode, shared) {
   const picture = (shared.picture ??= h("div.picture")); // in play, the last one shows until the next is there
   const caption = h("span.clipped.mono");
-  const sides = segments([["before", "Before, with the action"], ["after", "After"]], "before", (side) => show(position, side));
+  const sides = segments(
+    [
+      ["before", "Before, with the action"],
+      ["after", "After"],
+    ],
+    "before",
+    (side) => show(position, side),
+  );
   const [width, height] = episode.units?.pixels ?? [1280, 720];
   const urls = (shared.images ??= new Map());
   let position, side, pressed, latest;
@@ -42,7 +54,8 @@ export function screen(episode, shared) {
   }
 
   const pointing = {
-    onpointerdown: (event) => (pressed = event.button ? null : { point: pointOf(event), x: event.clientX, y: event.clientY }),
+    onpointerdown: (event) =>
+      (pressed = event.button ? null : { point: pointOf(event), x: event.clientX, y: event.clientY }),
     onpointerup(event) {
       if (!pressed) return;
       const hasMoved = Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > DRAG_FROM;
@@ -67,10 +80,26 @@ export function screen(episode, shared) {
       const shot = h("img", { src: await load(name), alt: `The page ${side} step ${position}`, draggable: "false" });
       await shot.decode().catch(() => Promise.reject(new Error(`The screenshot ${name} is damaged.`)));
       const unit = Math.max(width / 1000, 0.4);
-      const marks = side === "before" && frame.marks.map((mark, place) => drawn(mark, frame.marks.length > 1 ? place + 1 : 0, unit));
+      const marks =
+        side === "before" &&
+        frame.marks.map((mark, place) => drawn(mark, frame.marks.length > 1 ? place + 1 : 0, unit));
       const overlay = svg("svg", { viewBox: `0 0 ${width} ${height}`, style: { "--unit": unit } }, marks);
-      const said = side === "before" && !frame.marks.some((mark) => mark.points.length) && h("span.said.clipped.mono", `${title} ${line}`);
-      if (own === latest) fill(picture, h("div.shot", { class: isLive && "live", style: { "max-width": `${Math.max(width, 480)}px` }, ...(isLive && pointing) }, shot, overlay, said), h("small.muted.mono", episode.frames[side === "before" ? position - 1 : position].info.url));
+      const said =
+        side === "before" &&
+        !frame.marks.some((mark) => mark.points.length) &&
+        h("span.said.clipped.mono", `${title} ${line}`);
+      if (own === latest)
+        fill(
+          picture,
+          h(
+            "div.shot",
+            { class: isLive && "live", style: { "max-width": `${Math.max(width, 480)}px` }, ...(isLive && pointing) },
+            shot,
+            overlay,
+            said,
+          ),
+          h("small.muted.mono", episode.frames[side === "before" ? position - 1 : position].info.url),
+        );
     } catch (error) {
       urls.delete(name);
       if (own === latest) fill(picture, problem(error));

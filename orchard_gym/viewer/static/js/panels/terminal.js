@@ -5,11 +5,20 @@ import { empty, longText } from "../widgets.js";
 import { diffLines } from "./diff.js";
 
 const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
-const linesOf = (content, kind) => (content ? text(content).replace(/\n$/, "").split("\n").map((line) => ({ kind, content: line })) : []);
+const linesOf = (content, kind) =>
+  content
+    ? text(content)
+        .replace(/\n$/, "")
+        .split("\n")
+        .map((line) => ({ kind, content: line }))
+    : [];
 
 function entry({ name, arguments: given, result }) {
   const isEdit = ["edit_file", "write_file"].includes(name);
-  const shown = Object.entries(given).filter(([key]) => !isEdit || key === "path").map(([, value]) => text(value)).join(" ");
+  const shown = Object.entries(given)
+    .filter(([key]) => !isEdit || key === "path")
+    .map(([, value]) => text(value))
+    .join(" ");
   return [
     h("div.command", h("b", name === "bash" ? "$" : name), longText(shown)),
     isEdit && diffLines([...linesOf(given.old, "removed"), ...linesOf(given.new ?? given.content, "added")], 60),

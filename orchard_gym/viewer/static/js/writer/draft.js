@@ -6,13 +6,14 @@ export const REQUEST = "AgentUserInterface__send_message_to_agent";
 export const REPLY = "AgentUserInterface__send_message_to_user";
 const STORED = "orchard-draft";
 const VERSION = 1;
+const UNDOS_STORED = 20;
 
 export const blank = () => ({ id: "", universe: 0, left_out: [], tags: [], events: [] });
 
 function stored() {
   try {
-    const { version, draft } = JSON.parse(localStorage.getItem(STORED));
-    return version === VERSION ? draft : null;
+    const kept = JSON.parse(localStorage.getItem(STORED));
+    return kept.version === VERSION ? kept : null;
   } catch {
     return null;
   }
@@ -25,30 +26,31 @@ export class Drafting {
   reads = []; // made since the last action, which takes them along as its way of finding things out
 
   async open() {
+    const kept = stored();
     try {
-      await this.use(stored() ?? blank());
+      await this.use(kept?.draft ?? blank(), kept?.earlier ?? []);
     } catch (error) {
-      if (!stored() || error.status !== 400 && error.status !== 404) throw error;
+      if (!kept || ![400, 404].includes(error.status)) throw error;
       [this.draft, this.preview] = [blank(), await ask("preview", { draft: blank() })];
       return `Your last draft cannot be opened here, and is replaced once you change this one. ${error.message}`;
     }
   }
 
-  async use(draft) {
+  // The earlier drafts are stored too, since opening a file or starting anew takes this one's place.
+  async use(draft, earlier = this.earlier) {
     this.preview = await ask("preview", { draft });
-    this.draft = draft;
-    localStorage.setItem(STORED, JSON.stringify({ version: VERSION, draft }));
+    if (draft.universe !== this.draft?.universe || !draft.events.length) this.reads = [];
+    Object.assign(this, { draft, earlier });
+    localStorage.setItem(STORED, JSON.stringify({ version: VERSION, draft, earlier: earlier.slice(-UNDOS_STORED) }));
   }
 
-  async change(edit) {
-    const [before, draft] = [this.draft, structuredClone(this.draft)];
-    await this.use(edit(draft) ?? draft);
-    this.earlier.push(before);
+  change(edit) {
+    const draft = structuredClone(this.draft);
+    return this.use(edit(draft) ?? draft, [...this.earlier, this.draft]);
   }
 
-  async undo() {
-    await this.use(this.earlier.at(-1));
-    this.earlier.pop();
+  undo() {
+    return this.use(this.earlier.at(-1), this.earlier.slice(0, -1));
   }
 
   async actOut(event) {
@@ -61,7 +63,13 @@ export class Drafting {
   }
 
   edit(id, changes) {
-    return this.change((draft) => void Object.assign(draft.events.find((event) => event.id === id), changes));
+    return this.change(
+      (draft) =>
+        void Object.assign(
+          draft.events.find((event) => event.id === id),
+          changes,
+        ),
+    );
   }
 
   // What followed it now follows what it followed.
@@ -69,7 +77,8 @@ export class Drafting {
     return this.change((draft) => {
       const { after } = this.event(id);
       draft.events = draft.events.filter((event) => event.id !== id);
-      for (const event of draft.events) event.after = [...new Set(event.after.flatMap((parent) => (parent === id ? after : [parent])))];
+      for (const event of draft.events)
+        event.after = [...new Set(event.after.flatMap((parent) => (parent === id ? after : [parent])))];
     });
   }
 
