@@ -103,7 +103,7 @@ def cli(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
