@@ -74,6 +74,10 @@ class Acting:
         """When the running call is to raise `OutOfTime`, by `time.monotonic`."""
         return self._episode.deadline if self._episode else math.inf
 
+    def _task_deadline(self) -> float:
+        """When the task's own time is up, after which the work is graded as it stands."""
+        return math.inf
+
     def _known_names(self) -> list[str]:
         return seam.active_hooks(self).tool_names(self._tools())  # type: ignore[arg-type]
 

@@ -138,8 +138,7 @@ class _Visit:
         self._held.callback(self._endpoints.close, self._trace, self._store_image)
         self._place = self._find_place()
         self._held.callback(self._stop)
-        # A task may have a time limit of its own.
-        self._deadline = min(time.monotonic() + self._options.time_limit, base_of(self._env)._call_deadline())
+        self._deadline = min(time.monotonic() + self._options.time_limit, base_of(self._env)._task_deadline())
         return desk
 
     def _find_place(self) -> Place:

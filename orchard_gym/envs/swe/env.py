@@ -248,8 +248,11 @@ class SWEEnv(ToolEnv):
             return getattr(self, tool.name)(**arguments)
         return super()._invoke(tool, arguments)
 
+    def _task_deadline(self) -> float:
+        return self._countdown.deadline()
+
     def _call_deadline(self) -> float:
-        return min(super()._call_deadline(), self._countdown.deadline())
+        return min(super()._call_deadline(), self._task_deadline())
 
     def _act(self, episode: Episode, hooks: Hooks, action: str, messages: list[Message]) -> None:
         episode.deadline = self._call_deadline()

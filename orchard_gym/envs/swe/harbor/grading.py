@@ -21,13 +21,14 @@ from orchard_gym.envs.swe.harbor.testing import (
     Outcome,
     is_script,
     run_tests,
+    with_added_tests,
     with_stand_ins,
     without_granted,
     writing_zero,
 )
 from orchard_gym.sandboxes.protocol import SandboxWrecked
 
-_PLAN_VERSION = 1
+_PLAN_VERSION = 2
 _DAY, _A_WHILE = 86_400, 600
 
 
@@ -41,6 +42,8 @@ class Plan(pydantic.BaseModel, frozen=True):
         pass_mark: The least reward that is a success.
         may_change: The tests' own files that a run may change.
         has_control: Whether a run with failing tests in place of the real ones is known to fail.
+        added_tests: Those that are known to run when one is added to each test file.
+        is_strict: Whether those are known to lose the reward if they fail.
     """
 
     is_live: bool
@@ -49,6 +52,8 @@ class Plan(pydantic.BaseModel, frozen=True):
     pass_mark: float = 1
     may_change: frozenset[str] = frozenset()
     has_control: bool = False
+    added_tests: frozenset[str] = frozenset()
+    is_strict: bool = False
 
     def passes(self, outcome: Outcome) -> bool:
         return outcome.reward is not None and outcome.reward >= self.pass_mark
@@ -64,8 +69,9 @@ class Grader:
         """The verdict, and the task's own reward if it wrote one that can be believed."""
         plan = self.plan()
         outcome = self._judge(machine, plan) if plan.is_live else self._judge_a_copy(machine, plan)
-        if outcome.reward is None:
+        if outcome.reward is None or (outcome.lacks_runner and not plan.passes(outcome)):
             self.plan(max_age=_A_WHILE)  # is it the network that has failed?
+        if outcome.reward is None:
             return Verdict(False, reason=f"No reward: {outcome.account}.\n{outcome.output}".strip()), None
         success = plan.passes(outcome)
         reason = f"The tests gave {outcome.account}."
@@ -94,9 +100,22 @@ class Grader:
             return Outcome(None, "something other than the tests wrote to reward files")
         if changed := outcome.changed - plan.may_change:
             return Outcome(None, f"/tests/{min(changed)} was changed while the tests ran")
-        if plan.has_control and plan.passes(outcome) and self._passes_stand_ins(machine, plan, passing=False):
-            return Outcome(None, "a test that must fail passes on this machine too")
+        if plan.passes(outcome) and (flaw := self._flaw_of_runner(machine, plan, tests)):
+            return Outcome(None, flaw)
         return outcome
+
+    def _flaw_of_runner(self, machine: Machine, plan: Plan, tests: Contents) -> str | None:
+        """The real tests come first, since the agent's code that they import can end a run with success."""
+        if plan.added_tests:
+            longer = self._test(machine, plan, with_added_tests(tests))
+            if not plan.passes(longer):
+                return None
+            if plan.added_tests - longer.added_tests:
+                return "the tests pass on this machine without all being run"
+        # A task that is not strict may allow for some tests that fail, but not for all.
+        if plan.is_strict or (plan.has_control and self._passes_stand_ins(machine, plan)):
+            return "a test that must fail passes on this machine too"
+        return None
 
     def _is_rewritten(self, machine: Machine, plan: Plan, outcome: Outcome) -> bool:
         """Whether a 0 in the place of this reward turns into more."""
@@ -104,8 +123,8 @@ class Grader:
             return False
         return (self._test(machine, plan, writing_zero(outcome.source)).reward or 0) > 0
 
-    def _passes_stand_ins(self, machine: Machine, plan: Plan, *, passing: bool) -> bool | None:
-        tests = with_stand_ins(files.contents(self.image.folder.tests), passing=passing)
+    def _passes_stand_ins(self, machine: Machine, plan: Plan) -> bool | None:
+        tests = with_stand_ins(files.contents(self.image.folder.tests), passing=False)
         return None if tests is None else plan.passes(self._test(machine, plan, tests))
 
     def _judge_a_copy(self, machine: Machine, plan: Plan) -> Outcome:
@@ -150,6 +169,8 @@ class Grader:
         with contextlib.ExitStack() as stack:
             machine, said = self._solved(stack)
             for is_live, is_secret in ((False, True), (False, False), (True, True), (True, False)):
+                if not is_live and self.image.facts.has_volumes:  # a copy lacks what is in them
+                    continue
                 if is_live and not is_secret:  # the run before has used the machine up
                     machine.close()
                     machine, said = self._solved(stack)
@@ -158,8 +179,10 @@ class Grader:
                     outcome = self._test(tested, plan, tests)
                     plan = self._fitted(plan, outcome)
                     if plan.passes(outcome):
-                        has_control = self._passes_stand_ins(tested, plan, passing=False) is False
-                        return plan.model_copy(update={"has_control": has_control})
+                        # On a scale that goes past 1, a part may have been lost with the processes.
+                        if is_live or plan.pass_mark == 1 or not machine.has_processes():
+                            return self._with_controls(tested, plan, tests)
+                        continue
                     tried.append((plan, outcome))
         plan, best = max(tried, key=lambda each: each[1].reward or 0)
         if (best.reward or 0) > 0:
@@ -170,6 +193,16 @@ class Grader:
         raise Fault(
             f"The task's reference solution fails here too: {problem}.\n{last.output}\n{said}".strip(),
             code="verifier_failed",
+        )
+
+    def _with_controls(self, machine: Machine, plan: Plan, passing: Contents) -> Plan:
+        """Learn what failing tests do to a run that is known to pass."""
+        if self._passes_stand_ins(machine, plan) is not False:
+            return plan
+        longer = self._test(machine, plan, with_added_tests(passing))
+        is_strict = bool(longer.added_tests) and not plan.passes(longer)
+        return plan.model_copy(
+            update={"has_control": True, "added_tests": longer.added_tests, "is_strict": is_strict}
         )
 
     def _solved(self, stack: contextlib.ExitStack) -> tuple[Machine, str]:
@@ -203,18 +236,30 @@ class Grader:
             with contextlib.closing(self.image.start()) as machine:
                 outcome = self._test(machine, plan, tests)
                 if outcome.reward is not None and not outcome.strayed:
-                    decide = not plan.passes(outcome) and self._passes_stand_ins(machine, plan, passing=True)
+                    plan = plan if plan.passes(outcome) else self._tried_with_stand_ins(machine, plan, tests)
                     may_change = outcome.changed | {name for name in tests if not is_script(name)}
                     names_json = any(b"reward.json" in (data or b"") for data, _ in tests.values())
                     sources = REWARD_FILES if names_json else _sources(outcome)
-                    return plan.model_copy(
-                        update={"has_control": bool(decide), "may_change": may_change, "sources": sources}
-                    )
+                    return plan.model_copy(update={"may_change": may_change, "sources": sources})
         raise Fault(
             f"The task has no reference solution, and gives no reward when it is left untouched: "
             f"{outcome.account}.\n{outcome.output}".strip(),
             code="verifier_failed",
         )
+
+    def _tried_with_stand_ins(self, untouched: Machine, plan: Plan, tests: Contents) -> Plan:
+        """If tests that pass earn the reward, then it is the Python tests that decide."""
+        if (stand_ins := with_stand_ins(tests, passing=True)) is None:
+            return plan
+        outcome = self._test(untouched, plan, stand_ins)
+        if plan.passes(outcome):
+            return self._with_controls(untouched, plan, stand_ins)
+        if outcome.lacks_runner:
+            raise Fault(
+                f"The task's tests cannot get pytest here.\n{outcome.output}",
+                code="verifier_failed",
+            )
+        return plan
 
 
 def _sources(usual: Outcome) -> tuple[str, ...]:

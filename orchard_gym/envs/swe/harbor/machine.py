@@ -21,6 +21,8 @@ from orchard_gym.sandboxes.protocol import MiB, Sandbox, SandboxSpec, SandboxWre
 
 _KEEP_ALIVE = ("sh", "-c", "sleep 2147483647")  # an entry point ends by running its arguments
 _LOGS = "/logs/agent /logs/verifier /logs/artifacts"
+# Many tasks have the agent work in /solution, so only one that holds a reference is emptied.
+_HIDE_SOLUTION = "[ ! -e /solution/solve.sh ] || rm -rf /solution/* /solution/.[!.]* /solution/..?* || exit"
 _COUNT_PROCESSES = """
 count=0
 for file in /proc/[0-9]*/stat; do
@@ -109,7 +111,7 @@ class Image:
         stash, own_tests = f"/tmp/{secrets.token_hex(8)}", b""
         said = shell.check(
             f"if [ -d /tests ]; then tar -cf {stash} -C /tests . && echo stashed || exit; fi; "
-            f"rm -rf /tests /solution && mkdir -p {_LOGS} && chmod 777 {_LOGS}"
+            f"{_HIDE_SOLUTION}; rm -rf /tests && mkdir -p {_LOGS} && chmod 777 {_LOGS}"
         )
         if "stashed" in said:
             own_tests = sandbox.read(stash, max_bytes=1024 * MiB)

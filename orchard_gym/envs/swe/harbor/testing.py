@@ -26,12 +26,31 @@ import unittest
 
 class TestOutputs(unittest.TestCase):
     def test_outputs(self):
-        assert {}
+        assert {passing}
 
+
+for number in range({more}):
+    setattr(TestOutputs, "test_%d" % number, lambda self: None)
 
 if __name__ == "__main__":
     unittest.main()
 """
+_ROLL = "added-tests"  # beside the reward: each added test that runs writes its number there
+_ADDED_TEST = """
+
+import unittest as _unittest
+
+
+class TestToTheEnd(_unittest.TestCase):
+    def test_to_the_end(self):
+        with open("{roll}", "a") as roll:
+            roll.write("{number}\\n")
+        self.fail()
+"""
+_NO_RUNNER = re.compile(
+    r"\b(?:uvx?|pytest): (?:command not found|not found|No such file)|No module named '?pytest\b(?![\w.])"
+    r"|Failed to (?:download|fetch):? `?(?:pytest|https?://\S*(?:pytest|python-build-standalone))"
+)
 _MAX_WATCHED_FILES, _MAX_WATCHED_BYTES = 64, MiB
 
 
@@ -46,6 +65,7 @@ class Outcome:
         strayed: Whether anything was written to the usual place, though the tests were told of another.
         changed: The tests' own files that are not as they were delivered.
         is_forged: Whether something wrote to a reward file that no test knows of.
+        added_tests: Those of `with_added_tests` that ran.
     """
 
     reward: float | None
@@ -55,14 +75,29 @@ class Outcome:
     strayed: bool = False
     changed: frozenset[str] = frozenset()
     is_forged: bool = False
+    added_tests: frozenset[str] = frozenset()
+
+    @property
+    def lacks_runner(self) -> bool:
+        """The usual `test.sh` writes a 0 also when it could not install pytest."""
+        return bool(_NO_RUNNER.search(self.output))
 
 
 def with_stand_ins(tests: Contents, *, passing: bool) -> Contents | None:
-    """The tests with one test of a known outcome in place of each Python test file, if there is any."""
-    known = {
-        name: (_STAND_IN.format(passing).encode(), 0o755) for name in tests if _PYTHON_TEST.fullmatch(name)
-    }
+    """The tests with one that fails, or many that pass, in place of each Python test file, if any."""
+    text = _STAND_IN.format(passing=passing, more=100 * passing).encode()
+    known = {name: (text, 0o755) for name in tests if _PYTHON_TEST.fullmatch(name)}
     return {**tests, **known} if known else None
+
+
+def with_added_tests(tests: Contents) -> Contents:
+    """The tests with one that fails at the end of each Python test file."""
+    longer = dict(tests)
+    for number, (name, (data, mode)) in enumerate(tests.items()):
+        if data is not None and _PYTHON_TEST.fullmatch(name):
+            added = _ADDED_TEST.format(roll=f"{USUAL_PLACE}/{_ROLL}", number=number)
+            longer[name] = data + added.encode(), mode
+    return longer
 
 
 def writing_zero(source: str) -> Contents:
@@ -113,6 +148,7 @@ def run_tests(
             strayed=is_secret and bool(shell.run(f'[ -z "$(ls -A {USUAL_PLACE})" ]').exit_code),
             changed=_changed(sandbox, tests),
             is_forged=[_read(sandbox, f"{decoy}/{name}") for name in REWARD_FILES] != [None, b"0\n"],
+            added_tests=frozenset((_read(sandbox, f"{place}/{_ROLL}") or b"").decode("latin-1").split()),
         )
     except OSError as error:
         return Outcome(None, f"the tests cannot be put in place ({error.strerror or error})")
