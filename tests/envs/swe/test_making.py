@@ -9,6 +9,8 @@ import gymnasium as gym
 import pytest
 
 import orchard_gym as og
+from orchard_gym.envs.swe.making.command import make_tasks
+from orchard_gym.envs.swe.making.maker import Maker
 from tests.helpers import cli, read_rows, wait_until
 from tests.infra.scripted_model import says
 
@@ -94,6 +96,10 @@ def repo(tmp_path_factory):
         ),
         ("fix", {"shop/names.py": NAMES, "tests/test_more.py": ""}),
     ]
+    return committed(folder, history)
+
+
+def committed(folder, history):
     for message, files in history:
         for path, text in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -204,6 +210,64 @@ def test_a_models_statement_is_kept_only_if_it_gives_nothing_away(repo, injected
     assert make(repo, "inject", out := tmp_path / "b.jsonl", "--limit", 3, *model)["model_written"] == 1
     plain = [row["problem_statement"] for row in injected[2][:3]]
     assert [row["problem_statement"] for row in read_rows(out)] == [plain[0] + " Thanks!", *plain[1:]]
+
+
+def test_a_row_holds_in_the_order_that_its_own_command_runs_the_files(tmp_path):
+    """The repository is odd in other ways too: a src layout, spaces, CRLF, and pytest.ini in the tests."""
+    files = {
+        "src/sums.py": "SEEN = []\r\ndef up(n):\r\n    return n + 1\r\ndef down(n):\r\n    return n - 1\r\n",
+        "tests/pytest.ini": "[pytest]\n",
+        "tests/test_a b.py": "import sums\ndef test_up():\n    assert (sums.up(4), sums.SEEN) == (5, [])\n",
+        "tests/test_z.py": "from sums import *\ndef test_down():\n SEEN.append(1)\n assert down(4) == 3\n",
+    }
+    folder = committed(tmp_path / "my sums", [("Begin", files)])
+    summary = make(folder, "inject", out := tmp_path / "my bugs.jsonl")
+    assert summary["rejected"]["the tests depend on the order of their files"]
+    assert {row["FAIL_TO_PASS"][0] for row in read_rows(out)} == {"tests/test_a b.py::test_up"}
+    graded = og.evaluate("swe", "oracle", taskset=out)
+    assert (graded["successes"], graded["faults"]) == (summary["tasks"], 0)
+
+
+def test_a_bug_that_the_grader_would_not_notice_is_no_task(tmp_path):
+    """The grader also runs the timed test, which fills the cache."""
+    files = {
+        "sums.py": "KNOWN = {}\ndef up(n):\n    return KNOWN.setdefault(n, n + 1)\n",
+        "test_sums.py": "import sums, time\ndef test_timed():\n    time.sleep(0)\n    sums.KNOWN[4] = 5\n"
+        "def test_up():\n    assert sums.up(4) == 5\n",
+    }
+    out = tmp_path / "bugs.jsonl"
+    result = cli(*flags(committed(tmp_path / "sums", [("Begin", files)]), "inject", out, "--json"))
+    assert json.loads(result.stdout)["rejected"]["other tests fail under the grader"]
+    assert (result.returncode, out.exists()) == (1, False)
+
+
+def test_a_library_that_comes_with_pytest_would_leak_its_fixes(tmp_path):
+    def files(code):
+        test = f"from packaging import up\ndef test_up():\n    assert up(0) == {code}\n"
+        return {"packaging/__init__.py": f"def up(n):\n    return n + {code}\n", "test_up.py": test}
+
+    folder = committed(tmp_path / "packaging", [("Begin", files(2)), ("Go up by one", files(1))])
+    for method in ("inject", "history"):
+        result = cli(*flags(folder, method, out := tmp_path / f"{method}.jsonl"))
+        assert ("another copy" in result.stdout + result.stderr, out.exists()) == (True, False)
+
+
+def test_an_outage_is_no_verdict_on_a_commit(repo, tmp_path, monkeypatch):
+    def run(problem):
+        def build(self, source):
+            raise og.Fault(problem, code="setup_failed")
+
+        with monkeypatch.context() as patched:
+            if problem:
+                patched.setattr(Maker, "build", build)
+            settings = {"install": [], "tests": [], "python": None, "repeats": 2, "seed": 0}
+            options = {"limit": 1, "concurrency": 1, "runtime": "auto", "model": None}
+            return make_tasks(str(repo), "history", tmp_path / "fixes.jsonl", **options, **settings)
+
+    with pytest.raises(og.Fault, match="503"):
+        run("ResponseError('too many 503 error responses')")
+    assert run("No matching distribution found")["rejected"]["it cannot be set up or graded"] == 4
+    assert run(None)["tasks"] == 1
 
 
 def test_mistakes_are_named_and_overwrite_nothing(repo, tmp_path):

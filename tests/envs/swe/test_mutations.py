@@ -93,9 +93,31 @@ def test_a_statement_names_neither_the_place_nor_its_locals():
     )
     assert text.splitlines()[2:5] == [
         "- In one test, `3 == 2` should hold, but does not.",
-        "- In `test_empty`, `TypeError: ….…() in … at …` is raised.",
+        "- In `test_empty`, `TypeError` is raised.",
         "- In `test_tax`, `UnboundLocalError: cannot access local variable '…' here` is raised.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "said"),
+    [
+        ("AssertionError", "assert '<a>...</a>' == '<a>...</a>'", "a check on the result fails"),
+        ("AssertionError", "assert '<a...b>' == '<a>'", "`'<a...b>' == '<a>'` should hold, but does not"),
+        ("AssertionError", "assert <A ...3fc0> is None", "`<A ...…> is None` should hold, but does not"),
+        ("AssertionError", "Regex pattern did not match.", "an error comes with the wrong message"),
+        ("AssertionError", "KeyError not raised by get", "the expected `KeyError` does not come"),
+        ("Failed", "DID NOT RAISE <class 'KeyError'>", "the expected `KeyError` does not come"),
+        ("Failed", "DID NOT RAISE KeyError", "the expected `KeyError` does not come"),
+        ("Failed", "DID NOT RAISE any of (A, B)", "the expected error or warning does not come"),
+        ("Failed", "DID NOT RAISE <class 'BasketError'>", "the expected error or warning does not come"),
+        ("BasketError", "the basket is full", "an error is raised"),
+        ("OSError", "see a/b.py:12 at 0x7f3a9c0de1", "`OSError: see … at …` is raised"),
+    ],
+)
+def test_a_symptom_makes_sense(error, message, said):
+    secrets = statements.Secrets("shop", [Mutation("flag", Edit("shop/pricing.py", 0, 1), ("Basket",))])
+    test = trials.Test(outcome="failed", seconds=0, error=error, message=message)
+    assert statements.symptom(test, secrets) == said
 
 
 def test_names_that_no_agent_could_guess():

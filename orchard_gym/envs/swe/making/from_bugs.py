@@ -8,10 +8,12 @@ from pathlib import Path
 from orchard_gym.core import progress
 from orchard_gym.core.errors import InputError
 from orchard_gym.envs.swe import git
-from orchard_gym.envs.swe.edits import Tree, edited
+from orchard_gym.envs.swe.edits import Edit, Tree, edited
 from orchard_gym.envs.swe.making import trials
+from orchard_gym.envs.swe.making.confirming import Confirmer
 from orchard_gym.envs.swe.making.injecting import Bug, Injector
-from orchard_gym.envs.swe.making.maker import Maker, Row
+from orchard_gym.envs.swe.making.journal import in_order
+from orchard_gym.envs.swe.making.maker import Maker, Row, has_installed_copy
 from orchard_gym.envs.swe.making.repository import diff
 from orchard_gym.envs.swe.making.rewriting import Reporter
 from orchard_gym.envs.swe.making.source import is_test_path
@@ -59,31 +61,46 @@ def outcomes(maker: Maker, reporter: Reporter | None) -> Generator[Row | str, No
             raise InputError(
                 f"The tests of {maker.repo.name} run none of its own Python source, so they can catch no bug."
             )
+        if not (sources := [path for path in sources if not has_installed_copy(build, path)]):
+            raise InputError(
+                f"The sandbox has another copy of {maker.repo.name}, where an agent could read each fix. "
+                "If pytest needs it, `--install .` replaces it."
+            )
         commits = Commits(maker)
         injector = Injector(
             maker.repo.name, tree, sources, suite, warm, maker.journal, maker.repeats, maker.seed
         )
 
-        def row_for(bug: Bug) -> Row:
+        confirmer = Confirmer(build, source, maker.journal)
+
+        def kept_by(bug: Bug) -> list[str]:
+            return [name for name in suite.tests if name not in bug.fail_to_pass]
+
+        def confirmed(bug: Bug | str) -> tuple[Bug, str] | str:
+            if isinstance(bug, str):
+                return bug
             commit = commits.add(bug.key, edited(tree, [*bug.edits, *bug.hidden]))
-            patch, test_patch = (
-                commits.back(commit, {e.path for e in edits}) for edits in (bug.edits, bug.hidden)
-            )
+            return confirmer.objection(bug, kept_by(bug), commits.forth(commit, bug.edits)) or (bug, commit)
+
+        def row_for(bug: Bug, commit: str) -> Row:
+            patch, test_patch = (commits.back(commit, edits) for edits in (bug.edits, bug.hidden))
             own = source.model_copy(update={"commit": commit, "patch": patch, "test_patch": test_patch})
             written = reporter and maker.journal.once(
                 f"{bug.key} statement", lambda: reporter.write(maker.repo.name, bug)
             )
             tags = ["inject", *bug.tags, *["model-written"] * bool(written)]
             row = maker.row(own, f"{maker.repo.name}-bug-{bug.key}", written or bug.statement, tags)
-            kept = [name for name in suite.tests if name not in bug.fail_to_pass]
             return row | {
                 "repo": f"./{commits.folder.name}",
                 "FAIL_TO_PASS": bug.fail_to_pass,
-                "PASS_TO_PASS": kept,
+                "PASS_TO_PASS": kept_by(bug),
             }
 
-        with contextlib.closing(injector.outcomes(maker.concurrency)) as found:
-            yield from (bug if isinstance(bug, str) else row_for(bug) for bug in found)
+        with (
+            contextlib.closing(injector.outcomes(maker.concurrency)) as found,
+            contextlib.closing(in_order(confirmed, found, maker.concurrency)) as checked,  # type: ignore[type-var]
+        ):
+            yield from (each if isinstance(each, str) else row_for(*each) for each in checked)
 
 
 def commits_folder(out: Path) -> Path:
@@ -120,6 +137,10 @@ class Commits:
             self._git("fast-import", "--quiet", "--force", given=script + b"\nget-mark :1\n").decode().strip()
         )
 
-    def back(self, commit: str, paths: set[str]) -> str:
-        """The patch that restores these files."""
-        return diff(str(self.folder), commit, self._head, sorted(paths))
+    def forth(self, commit: str, edits: list[Edit]) -> str:
+        """The patch that makes these edits."""
+        return diff(str(self.folder), self._head, commit, sorted({edit.path for edit in edits}))
+
+    def back(self, commit: str, edits: list[Edit]) -> str:
+        """The patch that undoes them."""
+        return diff(str(self.folder), commit, self._head, sorted({edit.path for edit in edits}))

@@ -12,7 +12,7 @@ from orchard_gym.envs.swe.build import Build
 from orchard_gym.envs.swe.grading import Grader
 from orchard_gym.envs.swe.making import trials
 from orchard_gym.envs.swe.making.journal import in_order
-from orchard_gym.envs.swe.making.maker import Maker, Row
+from orchard_gym.envs.swe.making.maker import Maker, Row, has_installed_copy, is_the_repositorys
 from orchard_gym.envs.swe.making.repository import diff
 from orchard_gym.envs.swe.making.source import is_test_file, is_test_path
 from orchard_gym.envs.swe.making.suite import TestCode, is_timed
@@ -21,6 +21,7 @@ from orchard_gym.envs.swe.recipes import is_under
 from orchard_gym.sandboxes.protocol import Limits, SandboxWrecked
 
 _FEWEST_WORDS, _MOST_LINES, _TEST_SECONDS = 3, 500, 600
+_NOT_SET_UP = "it cannot be set up or graded"
 _TRAILER = re.compile(
     r"^([A-Za-z-]+-by|Change-Id|git-svn-id): .*\n?|^\(cherry picked from .*\n?", re.M | re.I
 )
@@ -48,7 +49,10 @@ def outcomes(maker: Maker) -> Generator[Row | str, None, None]:
     def judge(commit: Commit) -> Row | str:
         if why := _unfit(commit):
             return why
-        outcome = maker.journal.once(commit.id, lambda: _outcome(maker, commit))
+        outcome = maker.journal.get(commit.id)
+        # pip says the same of an index that refuses as of a package that is gone, so this is never final.
+        if not outcome or outcome.get("rejected") == _NOT_SET_UP:
+            outcome = maker.journal.put(commit.id, _outcome(maker, commit))
         return outcome.get("row") or outcome["rejected"]  # type: ignore[no-any-return]
 
     with contextlib.closing(in_order(judge, _commits(maker), maker.concurrency)) as judged:  # type: ignore[type-var]
@@ -87,17 +91,9 @@ def _outcome(maker: Maker, commit: Commit) -> dict[str, object]:
     except Rejected as why:
         return {"rejected": why.args[0], "details": why.args[1:]}
     except Fault as fault:
-        # An index that cannot be reached says nothing about the commit, so it stops the run instead.
-        is_its_own = fault.code in ("setup_failed", "verifier_failed") and not _is_unreachable(str(fault))
-        if not is_its_own:
+        if not is_the_repositorys(fault):
             raise
-        return {"rejected": "it cannot be set up or graded", "details": [str(fault)]}
-
-
-def _is_unreachable(text: str) -> bool:
-    return bool(
-        re.search(r"NewConnectionError|ConnectTimeoutError|ReadTimeoutError|ProxyError|No space left", text)
-    )
+        return {"rejected": _NOT_SET_UP, "details": [str(fault)]}
 
 
 def _row(maker: Maker, commit: Commit) -> Row:
@@ -122,6 +118,8 @@ def _row(maker: Maker, commit: Commit) -> Row:
         raise Rejected("it changes no test")
     source = maker.source(commit.parent, maker.install_at(commit.parent), patch, test_patch)
     build = maker.build(source)
+    if copied := [path for path in build.fix_paths if has_installed_copy(build, path)]:
+        raise Rejected("the sandbox has another copy of its source", *copied)
     fail_to_pass, pass_to_pass = _compare(maker, build, files, TestCode(after))
     problem = Problem(
         source=source,

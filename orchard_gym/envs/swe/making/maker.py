@@ -1,10 +1,12 @@
 """What the two methods share: their settings, and how a commit becomes a build and a row."""
 
 import contextlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.envs.swe import swebench
 from orchard_gym.envs.swe.build import Build, prepare_source
@@ -14,6 +16,21 @@ from orchard_gym.envs.swe.making.repository import Repo, usual_install
 from orchard_gym.envs.swe.problem import Repository
 
 Row = dict[str, Any]
+
+_OUTAGE = re.compile(
+    r"(NewConnection|ConnectTimeout|ReadTimeout|Proxy|Protocol|Response|SSL|NameResolution)Error"
+    r"|No space left|Disk quota exceeded"
+)
+
+
+def is_the_repositorys(fault: Fault) -> bool:
+    """An index that cannot be reached, or a sandbox that is lost, says nothing about it."""
+    return fault.code in ("setup_failed", "verifier_failed") and not _OUTAGE.search(str(fault))
+
+
+def has_installed_copy(build: Build, path: str) -> bool:
+    """Such as a library that pytest needs. An agent could read the fix there."""
+    return re.sub(r"^(src|lib)/|/.*|\.py$", "", path) in build.modules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +84,12 @@ class Maker:
             return False
         try:
             installed = self._passing(usual_install(self.repo.tree(self.head)))
-        except Fault:
+        except Fault as fault:
             if not bare.having("passed"):
                 raise
+            if not (is_the_repositorys(fault) or (storage.is_offline() and fault.code == "download_failed")):
+                hint = "With ORCHARD_OFFLINE=1, only the tests that need nothing installed are used."
+                raise Fault(f"{fault}\n{hint}", code=fault.code) from None
             return False
         return len(installed.having("passed")) > len(bare.having("passed"))
 

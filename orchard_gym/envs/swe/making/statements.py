@@ -23,9 +23,11 @@ _CLOSINGS = (
 )
 _SAYS_NOTHING = ("False", "None", "not True", "0")
 _EVERYWHERE = ("__init__", "__new__", "__call__", "__main__")
-_ADDRESS = re.compile(r"0x[0-9a-f]{6,}|(?<=\.\.\.)[0-9a-fx]+(?=>)|/tmp/[^\s'\"]+")
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}|(?<=\.\.\.)[0-9a-fx]*[08](?=>)|/tmp/[^\s'\"]+")
 _PLACE = re.compile(r"[\w./-]+\.py\b(?:[\"',:]* ?(?:line )?\d+)?")
 _INNER_NAME = re.compile(r"(?<=variable ')\w+|(?<=name ')\w+(?=' is not defined)")
+_NOT_RAISED = re.compile(r"DID NOT (?:RAISE|WARN)(?: (?:<class ')?([\w.]+)(?:'>)?$)?.*|(\w+) not raised.*")
+_SHORTENED_ALIKE = re.compile(r"(.+) (==|is) \1")  # pytest cut out the part that differs
 
 
 class Secrets:
@@ -49,29 +51,32 @@ class Secrets:
     def count(self, text: str) -> int:
         return len(self._pattern.findall(text))
 
-    def mask(self, text: str) -> str:
-        return self._pattern.sub(MASK, text)
-
 
 def symptom(test: Test, secrets: Secrets) -> str:
     """One failure, in a line. No traceback, file or local name."""
     message = test.message.strip().partition("\n")[0]
     for pattern in (_ADDRESS, _PLACE, _INNER_NAME):
         message = pattern.sub(MASK, message)
-    message = secrets.mask("".join(filter(str.isprintable, message)).replace("`", "'"))
-    message = message if len(message) <= _MOST_CHARACTERS else message[:_MOST_CHARACTERS] + MASK
-    if test.error == "AssertionError":
-        check = message.removeprefix("assert ")
-        if check != message:
-            return (
-                f"`{check}` should hold, but does not"
-                if check not in _SAYS_NOTHING
-                else "a check on the result fails"
-            )
-        return f"the result is wrong: `{message}`" if message else "a check on the result fails"
-    if raised := re.fullmatch(r"DID NOT (?:RAISE|WARN)\W*(?:class '([\w.…]+)')?.*", message):
-        return f"the expected {f'`{raised[1]}`' if raised[1] else 'error or warning'} does not come"
-    return f"`{secrets.mask(test.error)}{': ' * bool(message)}{message}` is raised"
+    message = "".join(filter(str.isprintable, message)).replace("`", "'")
+    if missed := _NOT_RAISED.fullmatch(message):
+        name = missed[1] or missed[2]
+        expected = f"`{name}`" if name and not secrets.are_in(name) else "error or warning"
+        return f"the expected {expected} does not come"
+    # All of it goes: beside pytest's own output, a mask would point at the very name.
+    message = "" if secrets.are_in(message) else message
+    quoted = message if len(message) <= _MOST_CHARACTERS else message[:_MOST_CHARACTERS] + MASK
+    if test.error != "AssertionError":
+        if secrets.are_in(test.error):
+            return "an error is raised"
+        return f"`{test.error}{': ' * bool(quoted)}{quoted}` is raised"
+    if message.startswith("Regex pattern"):
+        return "an error comes with the wrong message"
+    check = message.removeprefix("assert ")
+    if not check or check in _SAYS_NOTHING or _SHORTENED_ALIKE.fullmatch(check):
+        return "a check on the result fails"
+    if check == message:
+        return f"the result is wrong: `{quoted}`"
+    return f"`{quoted.removeprefix('assert ')}` should hold, but does not"
 
 
 def write(

@@ -91,12 +91,17 @@ def survey(
     alone, traced = trials.run_or_fault(
         sandbox, [Trial(trials.files_of(kept), only=kept, covers=c) for c in (False, True)]
     )
-    graded = graded_outcomes(build, origin, kept)
+    try:
+        graded = graded_outcomes(build, origin, kept)
+    except BadReport as error:
+        raise Fault(f"The repository's tests cannot be graded: {error}", code="verifier_failed") from None
     passed = set(alone.having("passed"))
     left_out |= {
         name: "depends on other tests" for name in kept if name not in passed or graded.get(name) != "passed"
     }
     tests = {name: runs[0].tests[name] for name in kept if name not in left_out}
+    if not tests:
+        raise InputError("The repository's tests pass only beside others that are flaky, failing or slow.")
     return Suite(
         tests={name: test.place for name, test in tests.items()},
         left_out=left_out,
@@ -106,20 +111,20 @@ def survey(
     )
 
 
-def graded_outcomes(build: Build, origin: Origin, test_ids: list[str]) -> dict[str, str]:
+def graded_outcomes(
+    build: Build, origin: Origin, test_ids: list[str], patch: bytes = b"", seconds: float = 1800
+) -> dict[str, str]:
+    """Raises `BadReport` if the run gives none."""
     command = runners.command_for("pytest", test_ids, command=PYTEST)
     problem = Problem(
         source=origin,
         runner="pytest",
         test_command=command,
-        test_timeout=1800,
+        test_timeout=seconds,
         fail_to_pass=test_ids,
         pass_to_pass=[],
     )
-    try:
-        return Grader(problem, build, Limits(), problem.test_timeout).report(b"").outcomes
-    except BadReport as error:
-        raise Fault(f"The repository's tests cannot be graded: {error}", code="verifier_failed") from None
+    return Grader(problem, build, Limits(), seconds).report(patch).outcomes
 
 
 def is_timed(code: TestCode, test: trials.Test) -> bool:

@@ -33,6 +33,14 @@ class Watcher:
         self.tests, self.broken, self.lines = {}, {}, {}
         self.failures = 0
 
+    def pytest_configure(self, config):
+        self.top = str(getattr(config, "rootpath", None) or config.rootdir)
+
+    def name(self, node):
+        """Ids start at the folder of pytest's configuration, and the grader's at the repository's."""
+        file, mark, rest = node.nodeid.partition("::")
+        return os.path.relpath(os.path.join(self.top, file), ROOT) + mark + rest
+
     def pytest_collectreport(self, report):
         if report.failed:
             self.broken[report.nodeid] = str(report.longrepr).strip().split("\n")[-1][:300]
@@ -41,14 +49,16 @@ class Watcher:
     def pytest_collection_modifyitems(self, items):
         if self.run["only"] is not None:
             only = set(self.run["only"])
-            items[:] = [item for item in items if item.nodeid in only]
+            items[:] = [item for item in items if self.name(item) in only]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session):
         """Each repeat is a fork from after collection, and runs what failed at first."""
         items = list(session.items)
         first = self.in_a_fork(items) if self.run["repeats"] else self.play(items)
-        failed = [item for item in items if first["tests"].get(item.nodeid, {}).get("outcome") == "failed"]
+        failed = [
+            item for item in items if first["tests"].get(self.name(item), {}).get("outcome") == "failed"
+        ]
         if 0 < len(failed) <= self.run["most_failures"]:
             first["again"] = [self.in_a_fork(failed) for _ in range(self.run["repeats"])]
         self.leave(first)
@@ -75,7 +85,7 @@ class Watcher:
         self.allow(self.run["cpu_seconds"])
 
     def pytest_runtest_makereport(self, item, call):
-        test = self.tests.setdefault(item.nodeid, {"outcome": "passed", "seconds": 0})
+        test = self.tests.setdefault(self.name(item), {"outcome": "passed", "seconds": 0})
         code = getattr(getattr(item, "function", None), "__code__", None)
         if code is not None:
             test["place"] = [relative(code.co_filename), code.co_firstlineno]
@@ -96,7 +106,7 @@ class Watcher:
         return report(item.nodeid, item.location, {}, "failed", "failed", call.when)
 
     def pytest_runtest_logreport(self, report):
-        test = self.tests.setdefault(report.nodeid, {"outcome": "passed", "seconds": 0})
+        test = self.tests.setdefault(self.name(report), {"outcome": "passed", "seconds": 0})
         test["seconds"] += report.duration
         if test["outcome"] != "failed" and (not report.passed or hasattr(report, "wasxfail")):
             test["outcome"] = "failed" if report.failed else "skipped"
