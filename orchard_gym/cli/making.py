@@ -27,7 +27,7 @@ def make(
     python: Annotated[str | None, typer.Option(help="The version to run them on, such as 3.12.")] = None,
     repeats: Annotated[int, typer.Option(min=2, help="Runs of each test, to find flaky ones.")] = 3,
     seed: Annotated[int, typer.Option(help="Fixes which bugs are tried.")] = 0,
-    concurrency: Annotated[int, typer.Option(min=1, help="Sandboxes at a time.")] = 2,
+    concurrency: Annotated[int, typer.Option(min=1, help="Sandboxes that try candidates.")] = 2,
     runtime: options.Runtime = None,
     model: Annotated[str | None, typer.Option(help="Words the statements of injected bugs.")] = None,
     base_url: Annotated[str | None, typer.Option(help="Its server; OPENAI_BASE_URL by default.")] = None,

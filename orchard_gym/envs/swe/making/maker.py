@@ -30,7 +30,7 @@ def is_the_repositorys(fault: Fault) -> bool:
 
 def has_installed_copy(build: Build, path: str) -> bool:
     """Such as a library that pytest needs. An agent could read the fix there."""
-    return re.sub(r"^(src|lib)/|/.*|\.py$", "", path) in build.modules
+    return path.endswith(".py") and re.sub(r"^(src|lib)/|/.*|\.py$", "", path) in build.modules
 
 
 @dataclass(frozen=True, kw_only=True)
