@@ -30,6 +30,7 @@ lint: $(VENV)/.dev
 audit: $(VENV)/.dev | browser
 	$(BIN)/orchard-gym audit swe --concurrency 2
 	$(BIN)/orchard-gym audit swe --concurrency 2 --taskset pypi-fixes
+	$(BIN)/orchard-gym audit swe --concurrency 2 --taskset pypi-bugs --limit 210
 	$(BIN)/orchard-gym audit claw --split test
 	for taskset in starter office miniwob django-admin; do \
 		$(BIN)/orchard-gym audit gui --concurrency 2 --taskset $$taskset --limit 260 || exit; \
@@ -45,6 +46,7 @@ benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed $(INS
 	$(BIN)/python benchmarks/bar.py
 	$(BIN)/python benchmarks/service.py
 	$(BIN)/python benchmarks/pods.py
+	$(BIN)/python benchmarks/apptainer.py
 	$(BIN)/python benchmarks/proxy.py
 	$(BIN)/python benchmarks/viewer.py $(INSPECT)/bin/python
 

@@ -10,7 +10,7 @@ from orchard_gym.viewer.shelf import Shelf
 
 SWE, GUI, CLAW = "Orchard/SWE-v0", "Orchard/GUI-v0", "Orchard/Claw-v0"
 TASKSETS = {
-    SWE: ("starter", "pypi-fixes"),
+    SWE: ("starter", "pypi-fixes", "pypi-bugs"),
     GUI: ("starter", "office", "miniwob", "django-admin"),
     CLAW: ("mobile", "office"),
 }

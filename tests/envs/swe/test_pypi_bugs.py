@@ -43,16 +43,17 @@ def test_a_bug_in_each_library(swe, library):
 
 # Every file that the sandbox may have got from the task, with git's objects and archives unpacked.
 SEARCH = """
-import os, subprocess, sys, zipfile
+import os, subprocess, sys
 wanted, name = bytes.fromhex(sys.argv[1]), sys.argv[2]
 for top in ("/workspace", "/opt", "/tmp", "/var/tmp", os.path.expanduser("~")):
     for folder, _, files in os.walk(top):
         if "HEAD" in files and os.path.isdir(folder + "/objects"):
-            command = ["git", "-c", "safe.directory=*", "--git-dir", folder, "cat-file", "--batch-all-objects", "--batch"]
+            command = ["git", "--git-dir", folder, "cat-file", "--batch-all-objects", "--batch"]
             print("searched", folder, *["FOUND"] * (wanted in subprocess.check_output(command)))
         for path in (os.path.join(folder, file) for file in files):
             is_compiled = path.endswith(".pyc") and name in path
-            if is_compiled or zipfile.is_zipfile(path) or (os.path.isfile(path) and wanted in open(path, "rb").read()):
+            holds_it = os.path.isfile(path) and wanted in open(path, "rb").read()
+            if is_compiled or holds_it or path.endswith((".whl", ".gz", ".zip")):
                 print("FOUND", path)
 """
 

@@ -20,7 +20,9 @@ from orchard_gym.envs.swe.problem import Source as Origin
 from orchard_gym.envs.swe.report import BadReport
 from orchard_gym.sandboxes.protocol import Limits, Sandbox
 
-_BY_THE_CLOCK = re.compile(rb"\b(sleep|perf_counter|monotonic|process_time|timeit|time\.time)\(")
+_BY_THE_CLOCK = re.compile(
+    rb"\b(sleep|perf_counter|monotonic|process_time|timeit|time\.time|now|utcnow|today)\("
+)
 
 
 class Suite(pydantic.BaseModel):
