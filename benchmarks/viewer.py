@@ -23,7 +23,7 @@ from timing import Clock, Results, medians
 import orchard_gym as og
 from orchard_gym.envs.gui.browser.locate import find_browser
 
-TASKS, REPEATS, ROUNDS = 500, 20, 5
+TASKS, REPEATS, ROUNDS = 500, 20, 3
 FIRST_TASK = "act-on-the-rsvps/315"
 
 
@@ -68,7 +68,7 @@ def inspects(browser, python, logs, clock):
         ):
             time.sleep(0.05)
         with browser.new_page(bypass_csp=True) as page, clock():
-            page.goto(f"http://127.0.0.1:{port}/?log_file={next(logs.iterdir())}")
+            page.goto(f"http://127.0.0.1:{port}/#/logs/run.eval")
             shown(page, "body", FIRST_TASK)
 
 

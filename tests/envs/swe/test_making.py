@@ -283,3 +283,13 @@ def test_mistakes_are_named_and_overwrite_nothing(repo, tmp_path):
         result = cli(*flags(*arguments))
         assert (result.returncode, words in result.stderr) == (2, True), result.stderr
     assert (taken.read_text(), new.exists()) == ("mine", False)
+
+
+@pytest.mark.model
+def test_a_real_model_gives_no_place_away(repo, real_model, tmp_path):
+    model = ("--model", real_model["TEST_MODEL"], "--base-url", real_model["OPENAI_BASE_URL"])
+    summary = make(repo, "inject", out := tmp_path / "bugs.jsonl", "--limit", 3, *model)
+    rows = read_rows(out)
+    assert (len(rows), sum("model-written" in row["tags"] for row in rows)) == (3, summary["model_written"])
+    for row in rows:
+        assert not any(name in row["problem_statement"] for name in ("net_total", "countdown", "initials"))

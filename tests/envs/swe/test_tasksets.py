@@ -21,6 +21,7 @@ def families(taskset):
     [
         ("starter", {"train": 24, "dev": 8, "test": 16}, "68b73899100cb79a"),
         ("pypi-fixes", {"train": 37, "dev": 8, "test": 16}, "6c11f4d099d34a63"),
+        ("pypi-bugs", {"train": 1444, "dev": 227, "test": 404}, "95673839862880ff"),
     ],
 )
 def test_a_released_taskset_never_changes(name, sizes, digest):
