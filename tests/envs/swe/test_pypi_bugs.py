@@ -45,7 +45,7 @@ def test_a_bug_in_each_library(swe, library):
 SEARCH = """
 import os, subprocess, sys
 wanted, name = bytes.fromhex(sys.argv[1]), sys.argv[2]
-for top in ("/workspace", "/opt", "/tmp", "/var/tmp", os.path.expanduser("~")):
+for top in ("/workspace", "/opt", "/tmp", "/var/tmp", "/root", "/home"):
     for folder, _, files in os.walk(top):
         if "HEAD" in files and os.path.isdir(folder + "/objects"):
             command = ["git", "--git-dir", folder, "cat-file", "--batch-all-objects", "--batch"]
