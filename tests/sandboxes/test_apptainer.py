@@ -91,9 +91,9 @@ def test_an_image_may_be_a_file(start, tmp_path, monkeypatch, kind):
     (tmp_path / kind).write_bytes(gzip.compress(content, 1) if kind.endswith(".gz") else content)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ORCHARD_OFFLINE", "1")
-    before = set(storage.cache_root().glob("images/*/*"))
+    monkeypatch.setenv("ORCHARD_CACHE", str(tmp_path / "cache"))  # other workers add to the shared one
     assert start(image=kind).run("echo $FROM_IMAGE").output == "yes\n"
-    added = set(storage.cache_root().glob("images/*/*")) - before
+    added = storage.cache_root().glob("images/*/*")
     assert [path.name for path in added] == ([] if kind.endswith(".sif") else ["image.sif"])
 
 
