@@ -24,9 +24,7 @@ def mcp(
     taskset: options.Taskset = None,
     runtime: options.Runtime = None,
     seed: options.Seed = 0,
-    noise: Annotated[
-        list[str] | None, typer.Option(metavar="NAME[:RATE[:LEVEL]]", help="As for eval.")
-    ] = None,
+    noise: options.Noise = None,
     env_arg: options.EnvArgs = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Add the episode's trace here.")] = None,
     http: Annotated[

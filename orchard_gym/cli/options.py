@@ -17,6 +17,7 @@ Runtime = Annotated[
 ]
 Limit = Annotated[int | None, typer.Option(help="Use only the first tasks.")]
 Seed = Annotated[int, typer.Option(help="Fixes every episode's own seed.")]
+Noise = Annotated[list[str] | None, typer.Option(metavar="NAME[:RATE[:LEVEL]]", help="As for eval.")]
 Concurrency = Annotated[int, typer.Option(help="Episodes at a time.")]
 EnvArgs = Annotated[
     list[str] | None, typer.Option("--env-arg", metavar="K=V", help="For the env; V may be JSON.")

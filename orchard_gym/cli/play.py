@@ -23,9 +23,7 @@ def play(
     split: options.Split = None,
     runtime: options.Runtime = None,
     seed: options.Seed = 0,
-    noise: Annotated[
-        list[str] | None, typer.Option(metavar="NAME[:RATE[:LEVEL]]", help="As for eval.")
-    ] = None,
+    noise: options.Noise = None,
     env_arg: options.EnvArgs = None,
     fork: Annotated[
         Path | None,

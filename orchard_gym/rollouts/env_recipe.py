@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from orchard_gym.multiagent.seat import Seat
 from orchard_gym.multiagent.table import Table
 from orchard_gym.traces.format import NOT_STORED, storable
 from orchard_gym.wrappers.base import Wrapper
+from orchard_gym.wrappers.presets import layers_for
 
 EnvLike = str | type | AnyEnv
 
@@ -60,6 +62,10 @@ class EnvRecipe:
         with contextlib.closing(_wrapped(inner, wrappers)) as env:
             added = list(wrappers_of(env))[len(list(wrappers_of(inner))) :]
             return replace(self, wrappers=[*self.wrappers, *map(_layer_of, added)])
+
+    def with_noise(self, noise: str | Sequence[str]) -> "EnvRecipe":
+        with contextlib.closing(self.make()) as made:
+            return replace(self, wrappers=[*self.wrappers, *layers_for(made, noise)])
 
     def _for_any_folder(self) -> "EnvRecipe":
         if not self._taskset_is_a_path():

@@ -21,7 +21,6 @@ from orchard_gym.rollouts.metrics import Score, compare, summarize
 from orchard_gym.rollouts.playing import Job, Player
 from orchard_gym.rollouts.workers import BACKENDS, check_backend, check_count, run_on
 from orchard_gym.traces.folder import CLEAN, RunFolder, image_name
-from orchard_gym.wrappers.presets import layers_for
 
 _MAX_FAULTS_IN_A_ROW = 25
 
@@ -110,8 +109,7 @@ def evaluate(
     with contextlib.ExitStack() as stack:
         runs = [_Run(recipe, tasks.taskset, "")]
         if noise is not None:
-            with contextlib.closing(recipe.make()) as made:
-                noisy = replace(recipe, wrappers=[*recipe.wrappers, *layers_for(made, noise)])
+            noisy = recipe.with_noise(noise)
             runs = [_Run(noisy, tasks.taskset, "noisy "), _Run(recipe, tasks.taskset, "clean ")]
         # Both folders first, so that a wrong one is refused before any episode is paid for.
         for run, name in zip(runs, ("", CLEAN), strict=False) if out is not None else ():

@@ -1,7 +1,6 @@
 """Play one episode with an MCP client as the agent, and add it to a folder."""
 
 import contextlib
-from dataclasses import replace
 from pathlib import Path
 
 from orchard_gym.agents.protocol import Guest
@@ -12,7 +11,6 @@ from orchard_gym.rollouts.episodes import episode_seed
 from orchard_gym.rollouts.playing import Job, Player
 from orchard_gym.rollouts.shared_folder import add_episode, open_shared
 from orchard_gym.traces.format import Trace
-from orchard_gym.wrappers.presets import layers_for
 
 
 def serve_episode(
@@ -28,8 +26,7 @@ def serve_episode(
     if recipe.is_team:
         raise InputError("A team cannot be served over MCP, which has one client.")
     if noise:
-        with contextlib.closing(recipe.make()) as made:
-            recipe = replace(recipe, wrappers=[*recipe.wrappers, *layers_for(made, noise)])
+        recipe = recipe.with_noise(noise)
     settings = {"env": recipe.to_json(), "agent": about, "seed": seed}
     with contextlib.closing(recipe.make()) as env:
         task_id = base_of(env)._taskset.get(task_id).id

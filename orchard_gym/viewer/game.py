@@ -1,11 +1,9 @@
 """An episode that a person plays, from its start or from any step of a recorded one."""
 
-import contextlib
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,7 +19,6 @@ from orchard_gym.rollouts.faults import as_fault
 from orchard_gym.rollouts.shared_folder import add_episode, open_shared
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Trace
-from orchard_gym.wrappers.presets import layers_for
 
 T = TypeVar("T")
 
@@ -31,10 +28,7 @@ _SETTINGS: dict[str, object] = {"agent": _AGENT}
 
 def recipe_to_play(env: str, kwargs: dict[str, Any], noise: Sequence[str] = ()) -> EnvRecipe:
     recipe = EnvRecipe.of(env, kwargs, default_split="test")
-    if not noise:
-        return recipe
-    with contextlib.closing(recipe.make()) as made:
-        return replace(recipe, wrappers=[*recipe.wrappers, *layers_for(made, noise)])
+    return recipe.with_noise(noise) if noise else recipe
 
 
 def check_folder(out: Path) -> None:

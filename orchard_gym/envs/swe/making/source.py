@@ -54,9 +54,9 @@ class Source:
 
     def stands_alone(self, node: ast.stmt) -> bool:
         """Whether no other statement shares its lines."""
-        (first, last), (start, end) = self.lines([node]), self.span(node)
+        (_, last), (start, end) = self.lines([node]), self.span(node)
         before, after = self.content[self._starts[node.lineno - 1] : start], self.content[end:last].strip()
-        return not before.strip() and (not after or after.startswith(b"#")) and first <= start
+        return not before.strip() and (not after or after.startswith(b"#"))
 
     def replace(self, span: Span, *parts: str | Span) -> Edit:
         return Edit(self.path, *span, parts)
