@@ -1,6 +1,6 @@
 """What Balanced Adaptive Rollout gets for its rollouts, beside plain groups.
 
-docs/training.md has the figures.
+docs/training/recipes.md has the figures.
 
 python benchmarks/bar.py [claw|swe ...]
 """

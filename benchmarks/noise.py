@@ -1,4 +1,4 @@
-"""Whether noise leaves every built-in taskset solvable, and whether it bites. docs/noise.md has the figures.
+"""Whether noise leaves each built-in taskset solvable, and bites. docs/wrappers/noise.md has the figures.
 
 python benchmarks/noise.py [TASKSET ...]
 """

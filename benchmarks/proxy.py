@@ -1,4 +1,4 @@
-"""What the recording proxy adds to a request and to each event of a stream. docs/proxy.md has the method.
+"""What the proxy adds to a request and to each event of a stream. docs/evaluation/proxy.md has the method.
 
 python benchmarks/proxy.py
 """

@@ -1,6 +1,6 @@
 """Teach a language model one family of Claw tasks: collect, SFT, GRPO, and evaluate on unseen tasks.
 
-python examples/grpo.py runs/grpo    # SmolLM2-135M on a CPU; docs/grpo.md has the flags for a GPU
+python examples/grpo.py runs/grpo    # SmolLM2-135M on a CPU; docs/training/trl.md has the flags for a GPU
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 python examples/ppo.py claw|gui|swe [--family NAME] [--steps N] [--out FOLDER]
 
-Needs the `sb3` extra. docs/ppo.md has the results.
+Needs the `sb3` extra. docs/training/ppo.md has the results.
 """
 
 import argparse

@@ -18,7 +18,7 @@ from orchard_gym.rollouts.env_thread import EnvThread, closed_in_time, is_built_
 
 
 def make_async(id: str | type, *, wrappers: Wrappers = (), **kwargs: Any) -> "AsyncEnv":
-    """An env whose `reset`, `step`, `finish`, `fork` and `close` are awaited. See docs/rollouts.md.
+    """An env whose `reset`, `step`, `finish`, `fork` and `close` are awaited. See docs/training.md.
 
     Args:
         id: An env id, `swe`, `gui`, `claw`, `module:Class` or a `ToolEnv` class.

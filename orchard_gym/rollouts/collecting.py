@@ -45,7 +45,7 @@ def collect(
     model_args: dict[str, Any] | None = None,
     **env_kwargs: Any,
 ) -> "Collector":
-    """Play episodes concurrently. `for` or `async for` gives each trace as it ends. See docs/rollouts.md.
+    """Play episodes concurrently. `for` or `async for` gives each trace as it ends. See docs/training.md.
 
     Args:
         env, agent, roles, model, base_url, model_args: As for `evaluate`.

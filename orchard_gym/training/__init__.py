@@ -1,4 +1,4 @@
-"""Recipes for training, free of any one trainer. docs/training.md describes them."""
+"""Recipes for training, free of any one trainer. docs/training/recipes.md describes them."""
 
 from orchard_gym.training.advantages import hybrid_advantages
 from orchard_gym.training.balanced import BalancedRollout, is_informative

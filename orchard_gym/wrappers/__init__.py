@@ -1,4 +1,4 @@
-"""Limits, noise and a numeric view for any env: see docs/limits.md, docs/noise.md and docs/ppo.md."""
+"""Limits, noise and a numeric view for any env: see docs/wrappers.md."""
 
 from orchard_gym.wrappers.api_drift import ApiDrift
 from orchard_gym.wrappers.event_noise import EventNoise

@@ -13,7 +13,7 @@ _MOST_PER_LEVEL = 20  # in an episode
 
 
 class EventNoise(Noise):
-    """Unrelated mail, messages and listings arrive as simulated time passes. See docs/noise.md.
+    """Unrelated mail, messages and listings arrive as simulated time passes. See docs/wrappers.md.
 
     Args:
         rate: The chance for each simulated second. Gaia2's ten a minute is 1/6.

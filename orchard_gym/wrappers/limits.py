@@ -40,7 +40,7 @@ class _TimeLimit(Wrapper):
 
 
 class WallClockLimit(_TimeLimit):
-    """End the episode after some real time, counted from the first observation. See docs/limits.md.
+    """End the episode after some real time, counted from the first observation. See docs/wrappers.md.
 
     A call that is running then is interrupted, and an action that comes later is not run.
 
@@ -80,7 +80,7 @@ class WallClockLimit(_TimeLimit):
 
 
 class SimulatedTimeLimit(_TimeLimit):
-    """End the episode once the world's own clock has run for some time. See docs/limits.md.
+    """End the episode once the world's own clock has run for some time. See docs/wrappers.md.
 
     Args:
         seconds: Simulated, from when the agent got its task.

@@ -15,7 +15,7 @@ _IMAGE = ("image",)
 
 
 class ScreenNoise(Noise):
-    """Pop-ups and cookie banners block the page, it loads slowly, and images are poor. See docs/noise.md.
+    """Pop-ups and cookie banners block the page, it loads slowly, and images are poor. See docs/wrappers.md.
 
     Args:
         rate: The chance for each observation.

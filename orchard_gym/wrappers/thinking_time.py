@@ -20,7 +20,7 @@ class _Options(Options):
 
 
 class ThinkingTime(Wrapper):
-    """Let the world go on while the agent thinks. The calls then take their own time too. See docs/limits.md.
+    """Let the world go on while the agent thinks. Calls then take their own time too. See docs/wrappers.md.
 
     Args:
         seconds: A fixed time for each step. By default, the real time since the last observation.

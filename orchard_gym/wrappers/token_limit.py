@@ -42,7 +42,7 @@ class _Tokenizer:
 
 
 class TokenLimit(Wrapper):
-    """End the episode once its actions and observations come to a number of tokens. See docs/limits.md.
+    """End the episode once its actions and observations come to a number of tokens. See docs/wrappers.md.
 
     An action that does not fit is not run. The system prompt and the tools' schemas are not counted.
 

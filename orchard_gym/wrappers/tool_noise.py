@@ -21,7 +21,7 @@ class _Struck:
 
 
 class ToolNoise(Noise):
-    """Calls fail, or their results are incomplete, misleading or redundant. See docs/noise.md.
+    """Calls fail, or their results are incomplete, misleading or redundant. See docs/wrappers.md.
 
     Args:
         rate: The chance for each call.

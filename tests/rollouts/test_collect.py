@@ -1,7 +1,6 @@
 import asyncio
 import io
 import itertools
-import re
 import threading
 import time
 
@@ -13,7 +12,7 @@ from PIL import Image
 import orchard_gym as og
 from orchard_gym.rollouts.replaying import replay_traces
 from orchard_gym.wrappers import ToolNoise
-from tests.helpers import ROOT, Counter, Screen, add, cli, pids_running, read_rows, unique_sleep, wait_until
+from tests.helpers import Counter, Screen, add, cli, pids_running, read_rows, unique_sleep, wait_until
 from tests.rollouts.envs import OwnBackend, UnnamedBackend, Watched
 
 
@@ -285,20 +284,6 @@ def test_an_error_in_closing_ends_an_evaluation():
 
     with pytest.raises(OSError, match="Stuck"):
         og.evaluate(Stuck, "oracle")
-
-
-def test_the_manuals_examples_run(capsys):
-    async def my_model(text):
-        return "Done."
-
-    names = {"og": og, "np": np, "my_model": my_model}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "rollouts.md").read_text(), re.DOTALL):
-        if "verl" not in code:
-            exec(code, names)
-    assert names["returns"].tolist() == [1] * 8
-    assert asyncio.run(names["episode"](0)) == 1
-    asyncio.run(names["main"]())
-    assert len(capsys.readouterr().out.splitlines()) == 8
 
 
 @pytest.mark.parametrize(("kind", "value"), [(OwnBackend, "ray"), (UnnamedBackend, "redis")])

@@ -1,1 +1,1 @@
-"""Relays a harness's model requests and records them. docs/proxy.md describes it."""
+"""Relays a harness's model requests and records them. docs/evaluation/proxy.md describes it."""

@@ -25,7 +25,7 @@ _BENCHMARKS = (
 
 
 class Site(pydantic.BaseModel):
-    """A task's `data`. See docs/gui-tasks.md for the fields.
+    """A task's `data`. See docs/gui/tasks.md for the fields.
 
     Attributes:
         folder: For a page that is a file: what is served. `url` is then relative to it.

@@ -33,7 +33,7 @@ def make_vec(
     task_id: str | Sequence[str | None] | None = None,
     **kwargs: Any,
 ) -> "VectorEnv":
-    """Envs that step together. See docs/rollouts.md.
+    """Envs that step together. See docs/training.md.
 
     Args:
         id: An env id, `swe`, `gui`, `claw`, `module:Class` or a `ToolEnv` class.

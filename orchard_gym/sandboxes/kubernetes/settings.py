@@ -11,7 +11,7 @@ _PREFIX = "ORCHARD_K8S_"
 
 @dataclass(frozen=True)
 class Settings:
-    """docs/kubernetes.md describes each."""
+    """docs/scaling/kubernetes.md describes each."""
 
     namespace: str | None
     pull_policy: str

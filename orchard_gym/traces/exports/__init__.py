@@ -1,1 +1,1 @@
-"""A run in the formats that trainers and leaderboards take. docs/export.md describes them."""
+"""A run in the formats that trainers and leaderboards take. docs/training/export.md describes them."""

@@ -1,4 +1,4 @@
-"""Train a language model on any env with TRL. docs/grpo.md describes it."""
+"""Train a language model on any env with TRL. docs/training/trl.md describes it."""
 
 from orchard_gym.core.loading import import_extra
 

@@ -38,7 +38,7 @@ _SET_HERE = (
 
 
 class EnvGRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
-    """Trains a model on an env's rewards. See docs/grpo.md.
+    """Trains a model on an env's rewards. See docs/training/trl.md.
 
     Args:
         model: As for `GRPOTrainer`.

@@ -1,4 +1,4 @@
-"""Any env as a taskset of Prime Intellect's `verifiers`. See docs/verifiers.md."""
+"""Any env as a taskset of Prime Intellect's `verifiers`. See docs/training/verifiers.md."""
 
 from orchard_gym.core.loading import import_extra
 

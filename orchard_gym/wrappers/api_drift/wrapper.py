@@ -21,7 +21,7 @@ _ERROR = Result.error("").content
 
 
 class ApiDrift(Noise):
-    """Tools' names, descriptions and arguments' names change for each episode. See docs/noise.md.
+    """Tools' names, descriptions and arguments' names change for each episode. See docs/wrappers.md.
 
     Args:
         rate: The chance for each tool, which then drifts in every kind.

@@ -31,7 +31,7 @@ class _Options(Options):
 
 
 class Numeric(gym.Wrapper[Observation, Any, Observation, str], gym.utils.RecordConstructorArgs):
-    """Arrays for observations, and a masked menu for actions. See docs/ppo.md.
+    """Arrays for observations, and a masked menu for actions. See docs/training/ppo.md.
 
     A call takes several choices: the tool, then its arguments. Only the last of them steps the env.
 

@@ -22,7 +22,7 @@ _HELD_BACK = Result.error("Not run: the user interrupted.")
 
 
 class UserNoise(Noise):
-    """The user leaves out details, gets one wrong, or chats; and can be asked. See docs/noise.md.
+    """The user leaves out details, gets one wrong, or chats; and can be asked. See docs/wrappers.md.
 
     Args:
         rate: The chance for each user message. `ask_user` is there at any rate.

@@ -1,1 +1,1 @@
-"""τ²-bench's retail domain, played from a user's copy of its data. See docs/tau2.md."""
+"""τ²-bench's retail domain, played from a user's copy of its data. See docs/claw/tau2.md."""
