@@ -4,7 +4,6 @@ import copy
 import functools
 import json
 import logging
-import math
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -14,15 +13,16 @@ import numpy as np
 
 from orchard_gym.core import messages as texts
 from orchard_gym.core import seam, stopping, terminal
-from orchard_gym.core.acting import MAX_ACTION, Acting
+from orchard_gym.core.acting import MAX_ACTION
 from orchard_gym.core.background import resolve
-from orchard_gym.core.calls import FINISH, Call
+from orchard_gym.core.calls import Call
 from orchard_gym.core.capabilities import Talk, Trouble
-from orchard_gym.core.episode import Episode, fault_info, final_info, final_reward
+from orchard_gym.core.episode import Episode
 from orchard_gym.core.errors import EpisodeFailed, Fault, InputError, describe
 from orchard_gym.core.messages import Message
-from orchard_gym.core.seam import Hooks, Info, Limit, Observation
+from orchard_gym.core.seam import Info, Observation
 from orchard_gym.core.spaces import Unicode
+from orchard_gym.core.stepping import Stepping
 from orchard_gym.core.task_files import load_taskset
 from orchard_gym.core.tasks import ALL, SPLITS, Task, Taskset, TaskView, Verdict
 from orchard_gym.core.tools import BadCall, Tool, tool, tools_of
@@ -34,7 +34,7 @@ Attempt = Sequence[Any] | Callable[[], Iterator[str]]
 _log = logging.getLogger("orchard_gym")
 
 
-class ToolEnv(Acting, gym.Env[Observation, str]):
+class ToolEnv(Stepping):
     """The base of every env. Subclasses write `setup`, `verify` and `@tool` methods.
 
     Args:
@@ -135,17 +135,6 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
     def _opening(self, task: Task) -> list[Message]:
         return [{"role": "user", "content": task.prompt}]
 
-    def _news(self) -> list[Message]:
-        """User messages and notifications that arrived during the step."""
-        return []
-
-    def _observe(self, obs: Observation, info: Info) -> None:
-        """Add the domain's own keys."""
-
-    def _final_info(self) -> Info:
-        """The domain's own keys for any ending but a fault."""
-        return {}
-
     def _solution(self, task: Task) -> Sequence[Any] | None:
         """The reference solution, asked for once the task is set up."""
         return task.solution
@@ -182,7 +171,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
         """Whether noise may hold the agent up for this many more calls now. If so, they are counted."""
         return True
 
-    # Gymnasium's API.
+    # Gymnasium's API, but for `step`.
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
         picked = (options or {}).get("task_id")
@@ -224,57 +213,6 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
             messages = hook(messages)
         return self._tell(episode, hooks, messages, {})
 
-    def step(self, action: str) -> tuple[Observation, float, bool, bool, Info]:
-        episode = self._running_episode()
-        if not isinstance(action, str):
-            raise TypeError(
-                f"An action is a string, not {type(action).__name__}. Write a call with og.call(...), "
-                "or pass an assistant message as JSON."
-            )
-        if action is FINISH:
-            raise InputError("og.FINISH is for agents and vector envs. End a single env with og.finish(env).")
-        hooks = seam.active_hooks(self)
-        if hooks.wrappers and hooks.mark is not episode.mark:
-            hooks.check_started(episode.mark)
-        episode.format_error, episode.deadline = False, math.inf
-        messages: list[Message] = []
-        reward, terminated, truncated, info = 0.0, False, False, {}
-        try:
-            if seam.finishing.get() is self:
-                episode.submitted = True
-            else:
-                episode.steps += 1
-                if self.render_mode:
-                    episode.transcript.append(("agent", action))
-                self._act(episode, hooks, action, messages)
-                messages += self._news()
-                for hook in hooks.on_messages:
-                    messages = hook(messages)
-            limit = None if episode.submitted or episode.wrecked else self._limit_reached(episode, hooks)
-            if limit or episode.submitted or episode.wrecked:
-                episode.over = True
-                terminated, truncated = limit is None or limit.score, limit is not None
-                info = self._final_info() | ({"limit": limit.name} if limit else {})
-                if limit and not limit.score:
-                    verdict = Verdict(False, reason=limit.reason)
-                else:
-                    verdict = episode.wrecked or self._verdict(episode.task)
-                for wrapper in hooks.wrappers:
-                    verdict = wrapper._on_verdict(verdict)
-                reward, info = final_reward(verdict), info | final_info(verdict)
-        except Fault as fault:
-            episode.over, terminated, truncated = True, False, True
-            info = fault_info(fault)
-        try:
-            obs, info = self._tell(episode, hooks, messages, info)
-        except Fault as fault:  # such as a screenshot of a browser that has died
-            episode.over, reward, terminated, truncated = True, 0.0, False, True
-            obs, info = self._tell_plainly(episode, messages, info if "fault" in info else fault_info(fault))
-            info |= {"noise": episode.noise} if hooks.makes_noise else {}
-        if episode.format_error:
-            info["format_error"] = True
-        return obs, reward, terminated, truncated, info
-
     def render(self) -> Any:
         if self.render_mode is None:
             return None
@@ -284,22 +222,7 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
     def close(self) -> None:
         self._end_episode()
 
-    # The parts of a step.
-
-    def _running_episode(self) -> Episode:
-        if self._episode is None or self._episode.over:
-            raise gym.error.ResetNeeded("There is no running episode. Call reset().")
-        return self._episode
-
-    def _limit_reached(self, episode: Episode, hooks: Hooks) -> Limit | None:
-        for hook in hooks.limits:
-            if limit := hook():
-                episode.reach(limit)
-        if self._max_steps is not None and episode.steps >= self._max_steps:
-            episode.reach(
-                Limit("steps", f"The limit of {self._max_steps} steps was reached.", self._score_at_limit)
-            )
-        return episode.limit
+    # How an episode ends.
 
     def _verdict(self, task: Task) -> Verdict:
         try:
@@ -314,35 +237,6 @@ class ToolEnv(Acting, gym.Env[Observation, str]):
             _log.exception("The verifier raised on task %s", task.id)
             raise Fault(f"The verifier failed: {describe(error)}", code="verifier_failed") from error
         return verdict
-
-    def _tell(
-        self, episode: Episode, hooks: Hooks, messages: list[Message], info: Info
-    ) -> tuple[Observation, Info]:
-        messages = texts.fit(messages)
-        obs = {"text": texts.to_text(messages)}
-        info = {"task_id": episode.task.id, "messages": messages, **info}
-        self._observe(obs, info)
-        for hook in hooks.on_observation:
-            hook(obs, info)
-        if hooks.makes_noise:
-            info["noise"], episode.noise = episode.noise, []
-        if self.render_mode:
-            episode.transcript += [(message["role"], message["content"]) for message in messages]
-            if "reason" in info:
-                episode.transcript.append(("verdict", info["reason"]))
-        return obs, info
-
-    def _tell_plainly(
-        self, episode: Episode, messages: list[Message], info: Info
-    ) -> tuple[Observation, Info]:
-        """An observation that needs nothing of the world or the wrappers. Images are black."""
-        assert isinstance(self.observation_space, gym.spaces.Dict)
-        obs: Observation = {
-            key: np.zeros(space.shape or (), space.dtype) for key, space in self.observation_space.items()
-        }
-        messages = texts.fit(messages)
-        obs["text"] = texts.to_text(messages)
-        return obs, {"task_id": episode.task.id, "messages": messages, **info}
 
     def _end_episode(self) -> None:
         episode, self._episode = self._episode, None
