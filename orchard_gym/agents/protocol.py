@@ -55,6 +55,10 @@ class Guest(ABC):
     ) -> AbstractContextManager[Visit]:
         """Entered before `reset`. What the guest knows is in the trace once it is left."""
 
+    def change_since(self, trace: Trace) -> str | None:
+        """How it differs from the guest of the same description that played the trace, if it does."""
+        return None
+
     def __call__(self, obs: Observation, info: Info) -> str:
         raise InputError("A cmd: agent plays whole episodes alone: not in a team, and not from a fork.")
 

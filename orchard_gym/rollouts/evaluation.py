@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from orchard_gym.agents.protocol import Agent
+from orchard_gym.agents.protocol import Agent, Guest
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import get_tasks
@@ -114,7 +114,7 @@ def evaluate(
         # Both folders first, so that a wrong one is refused before any episode is paid for.
         for run, name in zip(runs, ("", CLEAN), strict=False) if out is not None else ():
             folder = RunFolder(Path(out or "", name), {"env": run.recipe.to_json(), **settings})
-            run.resume(stack.enter_context(contextlib.closing(folder)), retry_faults)
+            run.resume(stack.enter_context(contextlib.closing(folder)), policy, retry_faults)
         if out is not None and shard is not None:
             mark_shard(Path(out), task_ids, tasks.ids, has_clean=noise is not None)
         episodes = [(task, repeat) for repeat in range(repeats) for task in task_ids]
@@ -137,13 +137,15 @@ class _Run:
     folder: RunFolder | None = None
     scores: dict[tuple[str, int], Score] = field(default_factory=dict)
 
-    def resume(self, folder: RunFolder, retry_faults: bool) -> None:
+    def resume(self, folder: RunFolder, agent: Agent, retry_faults: bool) -> None:
         self.folder = folder
         for trace in folder.resume(drop_faults=retry_faults):
             if trace.task_digest != self.taskset.get(trace.task_id).digest:
                 raise InputError(
                     f"{folder.path} holds a different run: the task {trace.task_id} has changed since."
                 )
+            if isinstance(agent, Guest) and (change := agent.change_since(trace)):
+                raise InputError(f"{folder.path} holds a different run: {change}. Choose another folder.")
             self.scores[trace.task_id, trace.repeat] = Score.of(trace)
 
     def play(

@@ -13,7 +13,7 @@ from orchard_gym.agents.outside.gateway import shared_gateway
 from orchard_gym.agents.outside.in_sandbox import InSandbox
 from orchard_gym.agents.outside.on_host import OnHost
 from orchard_gym.agents.outside.options import HarnessOptions
-from orchard_gym.agents.outside.place import Exit, Launch, Place, packed
+from orchard_gym.agents.outside.place import Exit, Launch, Place, files_digest, packed
 from orchard_gym.agents.protocol import FINISH, Guest
 from orchard_gym.core import stopping
 from orchard_gym.core.calls import call
@@ -51,6 +51,13 @@ class Harness(Guest):
         self.files = packed(self.options.files.expanduser()) if self.options.files else None
         if len(self.upstream.key) >= _SHORTEST_REAL_KEY and self.upstream.key.encode() in (self.files or b""):
             raise InputError(f"{self.options.files} holds the model's key, perhaps in .env. Take it out.")
+        self.files_digest = files_digest(self.files) if self.files else None
+
+    def change_since(self, trace: Trace) -> str | None:
+        # Older traces have no digest.
+        if (trace.harness or {}).get("files_digest") not in (None, self.files_digest):
+            return f"the files in {self.options.files} have changed since"
+        return None
 
     @contextlib.contextmanager
     def visit(self, env: AnyEnv, trace: Trace, store_image: Callable[[bytes], str]) -> Iterator["_Visit"]:
@@ -131,6 +138,8 @@ class _Visit:
     def _open(self, obs: Observation, info: Info) -> Desk:
         desk = self._desk = Desk(self._env, obs, info)
         self._about = self._trace.harness = {"where": self._options.where, "output": ""}
+        if self._harness.files_digest:
+            self._about["files_digest"] = self._harness.files_digest
         self._held.callback(desk.close)
         self._endpoints = Endpoints(
             shared_gateway(), desk, self._harness.upstream, self._options.max_requests

@@ -1,16 +1,20 @@
 """Where a harness's command runs."""
 
+import hashlib
 import io
 import tarfile
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from orchard_gym.agents.outside.desk import Desk
+from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
+from orchard_gym.traces.folder import EPISODES, SETTINGS
 
 KEPT_OUTPUT = 16_000  # the last bytes of each stream
 _MAX_FILES = 64 * 2**20
+_NOT_THE_HARNESS = {".git", "__pycache__"}
 
 
 @dataclass(frozen=True)
@@ -57,3 +61,18 @@ def packed(folder: Path) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         archive.add(folder.resolve(), ".", filter=checked)
     return buffer.getvalue()
+
+
+def files_digest(files: bytes) -> str:
+    """Of a `packed` folder: not of times and owners, nor of the runs that are kept in it."""
+    with tarfile.open(fileobj=io.BytesIO(files)) as archive:
+        members = {PurePosixPath(member.name): member for member in archive if not member.isdir()}
+        runs = {path.parent for path in members if path.name == EPISODES}
+        runs = {run for run in runs if run / SETTINGS in members}
+        facts = []
+        for path, member in members.items():
+            if _NOT_THE_HARNESS.isdisjoint(path.parts) and runs.isdisjoint(path.parents):
+                file = None if member.issym() else archive.extractfile(member)
+                content = hashlib.sha256(file.read()).hexdigest() if file else member.linkname
+                facts.append((str(path), content, bool(member.mode & 0o100)))
+    return storage.digest_of(*sorted(facts))

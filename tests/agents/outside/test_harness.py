@@ -1,6 +1,7 @@
 """`cmd:` agents, wherever they run."""
 
 import json
+import os
 import socket
 import threading
 
@@ -243,6 +244,31 @@ def test_eval_sums_the_tokens_and_resumes(model, tmp_path):
             100 * len(model.requests),
         )
     assert len(model.requests) == sum(len(trace.requests) for trace in og.read_traces(tmp_path))
+
+
+def test_a_run_resumes_only_with_the_files_that_it_began_with(tmp_path):
+    (script := tmp_path / "main.sh").write_text("echo one")
+    episodes = tmp_path / "runs" / "first" / "episodes.jsonl"
+
+    def run():
+        options = {"limit": 1, "out": episodes.parent, "model_args": {"files": str(tmp_path)}}
+        return og.evaluate(Counter, "cmd:sh main.sh", taskset=counter_tasks(), **options)
+
+    summary, stored = run(), episodes.read_text()
+    os.utime(script, (1, 1))
+    (tmp_path / "__pycache__").mkdir()
+    (tmp_path / "__pycache__" / "main.pyc").touch()
+    assert (run(), episodes.read_text()) == (summary, stored)
+
+    script.write_text("echo two")
+    with pytest.raises(og.InputError, match=r"different run: the files in .* have changed"):
+        run()
+    assert episodes.read_text() == stored
+
+    older = json.loads(stored)
+    del older["harness"]["files_digest"]
+    episodes.write_text(json.dumps(older) + "\n")
+    assert run() == summary
 
 
 @pytest.mark.parametrize(
