@@ -13,12 +13,14 @@ from orchard_gym.core.functions import get_system_prompt, get_tools
 from orchard_gym.core.messages import Message, clip, to_messages, well_formed
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.core.tools import explain
-from orchard_gym.models.client import Completion, ContextFull, ModelClient, UnreadableCall
+from orchard_gym.models.client import Completion, ContextFull, Filtered, ModelClient, UnreadableCall
 
 CONNECTION_ARGS = ("api_key_env", "retries", "timeout")  # these fix no result
 
 _SHORTEST_RESULT = 400
 _UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # a format error in every env
+_NOTHING = "(nothing)"  # Anthropic, Mistral and xAI refuse a history with an empty reply in it
+_MOST_CALLS = 128  # that OpenAI takes in one message of a history; no env runs more in a step
 
 
 class _Options(pydantic.BaseModel):
@@ -81,6 +83,10 @@ class ReAct:
                 message = {"role": "assistant", "content": _UNREADABLE}
                 completion = Completion(message, {"unreadable": str(error)})
                 break
+            except Filtered:
+                if len(self._turns) == 1 and not self._has_a_partner:  # the task alone
+                    raise
+                return FINISH
             except ContextFull as error:
                 if len(self._turns) == 1:
                     if self._has_a_partner and self._make_room():  # or a partner could cause a fault at will
@@ -91,7 +97,7 @@ class ReAct:
                 if not self._make_room():
                     return FINISH
         message = _with_call_ids(completion.message, self._dropped + len(self._turns))
-        self._turns.append([_for_history(message)])
+        self._turns.append([_never_empty(_for_history(message))])
         details = completion.details | self._cost(completion.details)
         if self._dropped:
             details["dropped_turns"] = self._dropped
@@ -139,8 +145,11 @@ class ReAct:
 
 def _with_every_answer(reply: Message, news: list[Message]) -> list[Message]:
     """Servers want an answer to each call, also where the env refused the action as a whole."""
+    if len(calls := reply.get("tool_calls", ())) == _MOST_CALLS:  # and refuse one to a call that is left out
+        kept = {call["id"] for call in calls}
+        news = [each for each in news if each["role"] != "tool" or each["tool_call_id"] in kept]
     answered = {message.get("tool_call_id") for message in news}
-    ids = [call["id"] for call in reply.get("tool_calls", ()) if call["id"] not in answered]
+    ids = [call["id"] for call in calls if call["id"] not in answered]
     return [{"role": "tool", "tool_call_id": id, "content": "Not run."} for id in ids] + news
 
 
@@ -156,6 +165,13 @@ def _with_call_ids(message: Message, turn: int) -> Message:
             for number, entry in enumerate(calls)
         ]
     }
+
+
+def _never_empty(reply: Message) -> Message:
+    content = reply["content"]
+    if reply.get("tool_calls") or (content.strip() if isinstance(content, str) else content):
+        return reply
+    return reply | {"content": reply.get("refusal") or _NOTHING}
 
 
 def _for_history(message: Message) -> Message:
@@ -176,5 +192,7 @@ def _for_history(message: Message) -> Message:
         name: well_formed(value) if isinstance(value, str) else value for name, value in message.items()
     }
     if isinstance(calls := message.get("tool_calls"), list):
-        history["tool_calls"] = [entry | {"function": sendable(entry["function"])} for entry in calls]
+        history["tool_calls"] = [
+            entry | {"function": sendable(entry["function"])} for entry in calls[:_MOST_CALLS]
+        ]
     return history

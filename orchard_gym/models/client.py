@@ -1,6 +1,8 @@
 """Chat completions from any OpenAI-compatible endpoint, with failures sorted by cause."""
 
+import contextlib
 import functools
+import json
 import os
 import re
 import time
@@ -8,19 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchard_gym.core.errors import Fault, InputError
-
-# OpenAI, vLLM, SGLang, llama.cpp, TGI, Anthropic and Gemini each word this their own way.
-_CONTEXT_FULL = re.compile(
-    r"context[ _](length|size|window)|maximum (context|model) length|prompt is too long|input is too long"
-    r"|`inputs` tokens|exceeds the maximum (number of tokens|allowed length)|request entity too large",
-    re.IGNORECASE,
-)
-# llama.cpp, Ollama and Groq answer with an error where the model wrote a call that they cannot parse.
-_UNREADABLE_CALL = re.compile(
-    r"failed to parse (tool call|input)|does not match the expected \S+ format|error parsing tool call"
-    r"|tool_use_failed",
-    re.IGNORECASE,
-)
+from orchard_gym.models.causes import Cause, broken_off, cause_of, is_cut_short, status_in
 
 
 class ContextFull(Exception):
@@ -31,12 +21,29 @@ class UnreadableCall(Exception):
     """The model wrote a call that its server could not parse."""
 
 
+class Filtered(Fault):
+    """The provider's content filter refuses the conversation. No fault, where an agent's words are why."""
+
+
 @dataclass(frozen=True)
 class Completion:
     """An assistant message, and what the server reported about it: tokens, cost, ids and logprobs."""
 
     message: dict[str, Any]
     details: dict[str, Any]
+
+    @property
+    def text(self) -> str:
+        """Gemini and Mistral may send a list of parts, some of which are thinking."""
+        content = self.message.get("content")
+        if not isinstance(content, list):
+            return content if isinstance(content, str) else ""
+        parts = [part for part in content if isinstance(part, dict) and part.get("type") == "text"]
+        return "".join(str(part.get("text", "")) for part in parts)
+
+    @property
+    def is_cut_short(self) -> bool:
+        return is_cut_short(self.details.get("finish_reason"))
 
 
 class ModelClient:
@@ -78,6 +85,7 @@ class ModelClient:
         self._model = model
         self._retries = retries
         self._request = request
+        self._has_answered = False
         try:
             self._client = openai.OpenAI(
                 base_url=base_url, api_key=self._key or "none", max_retries=retries, timeout=timeout
@@ -93,15 +101,18 @@ class ModelClient:
         return functools.partial(ModelClient, **self._made_with), (self._model,)
 
     def complete(self, messages: list[Any], tools: list[Any]) -> Completion:
-        # The SDK retries on status codes. Some gateways answer 200 with an error or with nothing.
+        # The SDK retries 408, 409, 429 and 5xx, and heeds Retry-After. It takes any 200 for a reply.
         for attempt in range(self._retries + 1):
             time.sleep(min(0.25 * (2**attempt - 1), 8))
-            response = self._post(messages, tools)
-            try:
-                return _completion(response.json())
-            except (ValueError, LookupError, TypeError, AttributeError):
-                self._raise_if_the_models_doing(response)
-        raise Fault(f"The model's reply is no chat completion. {self._quote(response)}", code="model_failed")
+            response, reply = self._post(messages, tools), None
+            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                if not broken_off(reply := response.json()):
+                    completion = _completion(reply)
+                    self._has_answered = True
+                    return completion
+            status, error = _error_in(reply) or (200, response.text)
+            self._raise_if_the_conversations_doing(cause_of(status, error), said := self._quote(200, error))
+        raise Fault(f"The model's reply is no whole chat completion. {said}", code="model_failed")
 
     def _post(self, messages: list[Any], tools: list[Any]) -> Any:
         import openai
@@ -111,25 +122,30 @@ class ModelClient:
             create = self._client.chat.completions.with_raw_response.create
             return create(model=self._model, messages=messages, extra_body=body).http_response
         except openai.APIStatusError as error:
-            self._raise_if_the_models_doing(error.response)
-            said = self._quote(error.response)
-            if error.status_code in (401, 403, 404):
+            status, text = error.status_code, error.response.text
+            self._raise_if_the_conversations_doing(
+                cause := cause_of(status, text), said := self._quote(status, text)
+            )
+            # After a reply the settings are right: a firewall minds this request, or a route has gone.
+            if cause is Cause.KEY or (status in (403, 404) and not self._has_answered):
                 raise InputError(f"The server refuses the key, the model or the URL. {said}") from None
             raise Fault(f"The model failed. {said}", code="model_failed") from None
         except openai.APIError as error:
-            cause = self._hide_key(str(error.__cause__ or error))
-            raise Fault(f"The model's server cannot be reached: {cause}", code="model_failed") from None
+            said = self._hide_key(str(error.__cause__ or error))
+            raise Fault(f"The model's server cannot be reached: {said}", code="model_failed") from None
 
-    def _raise_if_the_models_doing(self, response: Any) -> None:
-        if response.status_code == 429:
-            return
-        if _UNREADABLE_CALL.search(response.text):
-            raise UnreadableCall(self._quote(response)) from None
-        if response.status_code == 413 or _CONTEXT_FULL.search(response.text):
-            raise ContextFull(self._quote(response)) from None
+    def _raise_if_the_conversations_doing(self, cause: Cause | None, said: str) -> None:
+        if cause is Cause.UNREADABLE_CALL:
+            raise UnreadableCall(said) from None
+        if cause is Cause.CONTEXT_FULL:
+            raise ContextFull(said) from None
+        if cause is Cause.FILTERED:
+            raise Filtered(
+                f"The provider's filter refuses the request. {said}", code="model_failed"
+            ) from None
 
-    def _quote(self, response: Any) -> str:
-        return f"HTTP {response.status_code}: {self._hide_key(response.text)}"
+    def _quote(self, status: int, text: str) -> str:
+        return f"HTTP {status}: {self._hide_key(text)}"
 
     def _hide_key(self, text: str) -> str:
         if key := re.escape(self._key):
@@ -138,18 +154,29 @@ class ModelClient:
         return " ".join(text.split())[:500]
 
 
+def _error_in(reply: Any) -> tuple[int, str] | None:
+    """Without the half of a reply that may come with it, whose words are the model's."""
+    if isinstance(reply, dict) and (error := reply.get("error")):
+        return status_in(error), json.dumps(error, ensure_ascii=False)
+    return (500, said) if (said := broken_off(reply)) else None
+
+
 def _completion(reply: dict[str, Any]) -> Completion:
     choice = reply["choices"][0]
-    message = choice["message"]
+    # Gemini leaves the message out where its filter or the token limit has left nothing of it.
+    message = (
+        (choice.get("message") or {}) if is_cut_short(choice.get("finish_reason")) else choice["message"]
+    )
     usage = reply.get("usage") or {}
     tokens = (choice.get("logprobs") or {}).get("content") or []
+    ids = choice.get("token_ids") or choice.get("response_token_ids")  # vLLM's name, and SGLang's
     details = {
         "prompt_tokens": usage.get("prompt_tokens"),
         "completion_tokens": usage.get("completion_tokens"),
         "cost": usage.get("cost") if isinstance(usage.get("cost"), int | float) else None,
         "finish_reason": choice.get("finish_reason"),
-        "prompt_token_ids": reply.get("prompt_token_ids"),
-        "token_ids": choice.get("token_ids") or [token["id"] for token in tokens if "id" in token] or None,
+        "prompt_token_ids": reply.get("prompt_token_ids") or choice.get("prompt_token_ids"),
+        "token_ids": ids or [token["id"] for token in tokens if "id" in token] or None,
         "logprobs": [token["logprob"] for token in tokens] or None,
     }
     return Completion(

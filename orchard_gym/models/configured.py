@@ -9,7 +9,7 @@ import pydantic
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.messages import well_formed
 from orchard_gym.core.tools import explain
-from orchard_gym.models.client import ContextFull, ModelClient, UnreadableCall
+from orchard_gym.models.client import ContextFull, Filtered, ModelClient, UnreadableCall
 
 
 class _Settings(pydantic.BaseModel):
@@ -41,12 +41,11 @@ class ConfiguredModel:
         ]
         try:
             completion = self._client.complete(messages, [])
-        except (ContextFull, UnreadableCall):
+        except (ContextFull, Filtered, UnreadableCall):
             return ""
-        reply = completion.message.get("content")
-        if not isinstance(reply, str) or completion.details.get("finish_reason") == "length":
+        if completion.is_cut_short:
             return ""
-        return well_formed(reply.rpartition("</think>")[2].partition("<think>")[0].strip())
+        return well_formed(completion.text.rpartition("</think>")[2].partition("<think>")[0].strip())
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
 
 from orchard_gym.core.errors import Fault, InputError
-from orchard_gym.core.messages import clip, image_part, well_formed
-from orchard_gym.models.client import ContextFull, UnreadableCall
+from orchard_gym.core.messages import Message, clip, image_part, well_formed
+from orchard_gym.models.client import Completion, ContextFull, Filtered, UnreadableCall
 from orchard_gym.models.configured import ConfiguredModel
 
 _TEXT_INSTRUCTIONS = """\
@@ -49,21 +50,39 @@ _QUOTED_VERDICT = re.compile(
 
 
 class _Judge(ConfiguredModel):
-    """Built from an env's `judge` argument. Whatever keeps it from a verdict is a fault, never a failure."""
+    """Built from an env's `judge` argument. No verdict is a fault, unless the agent's words are to blame."""
 
-    def _ask(
-        self, instructions: str, case: Mapping[str, object], images: Iterable[bytes] = ()
-    ) -> tuple[bool, str]:
+    _provokable: ClassVar[tuple[type[Exception], ...]]
+
+    def _complete(self, instructions: str, case: Mapping[str, object], parts: list[Message]) -> Completion:
         text = well_formed(json.dumps(case, indent=1, ensure_ascii=False))
-        parts = [image_part(png) for png in images]
         messages = [
             {"role": "system", "content": instructions},
             {"role": "user", "content": [{"type": "text", "text": text}, *parts] if parts else text},
         ]
+        return self._client.complete(messages, [])
+
+    def _ask(
+        self,
+        instructions: str,
+        case: Mapping[str, object],
+        images: Iterable[bytes] = (),
+        *,
+        harmless: Mapping[str, object],
+    ) -> tuple[bool, str]:
+        """`harmless` stands in for the case's fields that the agent wrote."""
+        parts = [image_part(png) for png in images]
         try:
-            reply = str(self._client.complete(messages, []).message.get("content", ""))
+            try:
+                completion = self._complete(instructions, case, parts)
+            except self._provokable as refusal:
+                self._complete(instructions, {**case, **harmless}, parts)
+                return False, f"What the agent wrote cannot be judged. {refusal}"
         except (Fault, InputError, ContextFull, UnreadableCall) as error:
             raise Fault(f"The judge gave no verdict. {error}", code="judge_failed") from None
+        reply = completion.text
+        if completion.is_cut_short:  # a verdict in it may be one that the judge was only weighing
+            raise Fault(f"The judge's reply is cut short: {reply[-300:]!r}", code="judge_failed")
         said = reply.rpartition("</think>")[2].partition("<think>")[0]
         # The judge may quote an agent that wrote a verdict of its own.
         if not (verdicts := _VERDICT_LINE.findall(said) or _VERDICT.findall(_QUOTED_VERDICT.sub(" ", said))):
@@ -72,6 +91,8 @@ class _Judge(ConfiguredModel):
 
 
 class TextJudge(_Judge):
+    _provokable = (ContextFull, Filtered)
+
     def __call__(self, request: str, purpose: str, reference: str, text: str) -> bool:
         case = {
             "user's request": request,
@@ -79,10 +100,12 @@ class TextJudge(_Judge):
             "reference": reference,
             "assistant's text": text,
         }
-        return self._ask(_TEXT_INSTRUCTIONS, case)[0]
+        return self._ask(_TEXT_INSTRUCTIONS, case, harmless={"assistant's text": reference})[0]
 
 
 class ScreenJudge(_Judge):
+    _provokable = (Filtered,)
+
     def __call__(
         self, task: str, actions: Sequence[str], screenshots: Iterable[bytes], answer: str
     ) -> tuple[bool, str]:
@@ -93,5 +116,7 @@ class ScreenJudge(_Judge):
             "actions": clip("\n".join(actions), 6000).split("\n"),
             "answer": clip(answer, 4000),
         }
-        is_done, reason = self._ask(_SCREEN_INSTRUCTIONS, case, screenshots)
+        is_done, reason = self._ask(
+            _SCREEN_INSTRUCTIONS, case, screenshots, harmless={"actions": [], "answer": ""}
+        )
         return is_done, f"The judge says: {clip(reason, 1000)}"

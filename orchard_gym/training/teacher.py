@@ -73,7 +73,7 @@ def _ask(teacher: ConfiguredModel, trace: Trace, max_images: int) -> str:
             {"role": "user", "content": parts if screenshots else f"{case}\n\n{request}"},
         ]
         try:
-            return str(teacher._client.complete(messages, []).message.get("content", ""))
+            return teacher._client.complete(messages, []).text
         except ContextFull as error:
             problem = f"The trace of {trace.task_id} overfills its context. {error}"
         except (Fault, UnreadableCall) as error:

@@ -14,6 +14,7 @@ ADD = ("add", '{"amount": 1}')
 SUBMIT = ("submit", "{}")
 SOLVES = says(calls=[ADD, ADD, SUBMIT])
 FULL = fails(400, "This model's maximum context length is 4096 tokens.")
+FLAGGED = fails(403, 'm requires moderation on Azure. Your input was flagged for "violence".')
 KEY = "sk-made-up-0123456789"
 
 
@@ -74,6 +75,11 @@ def test_calls_without_ids_are_given_some(react):
     [
         says("I shall now count."),
         says(None),
+        says(" \n"),
+        (200, {"choices": [{"message": {"content": None, "refusal": "I cannot."}, "finish_reason": "stop"}]}),
+        (200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
+        says(None, finish_reason="error", native_finish_reason="MALFORMED_FUNCTION_CALL"),
+        fails(500, "Unexpected token 12606 while expecting start token 200006"),
         says("\ud800"),
         says(calls=[("add", '{"amount": ')]),
         says(calls=[("add", "[1]")]),
@@ -87,9 +93,15 @@ def test_calls_without_ids_are_given_some(react):
     ],
 )
 def test_a_models_slip_is_a_format_error_and_never_a_fault(react, slip):
-    _, trace, _ = react([slip, SOLVES], retries=0)
+    _, trace, sent = react([slip, SOLVES], retries=0)
+    assert sent[1][2].get("tool_calls") or sent[1][2]["content"].strip()  # or some servers would refuse it
     assert (trace.get("fault"), trace.get("is_success")) == (None, True)
     assert [step["info"].get("format_error") for step in trace["steps"]] == [True, None]
+
+
+def test_more_calls_than_a_history_may_hold_are_no_fault(react):
+    _, trace, sent = react([says(calls=[("echo", '{"text": "a"}')] * 130), SOLVES], retries=0)
+    assert (trace["is_success"], roles(sent[1]).count("tool")) == (True, 128)
 
 
 def test_only_the_last_images_are_sent(react):
@@ -108,7 +120,15 @@ def test_only_the_last_images_are_sent(react):
 
 
 @pytest.mark.parametrize(
-    "trouble", [fails(429, "Slow down."), fails(500, "Oops."), HANGS_UP, (200, {"choices": []})]
+    "trouble",
+    [
+        *(fails(status, "Not now.") for status in (408, 409, 429, 500, 529)),
+        HANGS_UP,
+        (200, {"choices": []}),
+        (200, {"error": {"code": 429, "message": "Too many tokens for this context window."}}),
+        says("My context window", [SUBMIT], finish_reason="abort"),
+        says("Half", finish_reason="error", error={"code": 502, "message": "Provider disconnected"}),
+    ],
 )
 def test_passing_trouble_is_retried(react, trouble):
     _, trace, sent = react([trouble, SOLVES])
@@ -124,6 +144,8 @@ def test_passing_trouble_is_retried(react, trouble):
         (fails(400, "Bad temperature."), 1, "Bad temperature."),
         (HANGS_UP, 2, "cannot be reached"),
         ((200, {"error": "Upstream died."}), 2, "Upstream died."),
+        (says("Half", finish_reason="abort"), 2, "abort"),
+        (FLAGGED, 1, "filter refuses"),
     ],
 )
 def test_lasting_trouble_is_a_fault_and_no_failure(react, trouble, tries, reason):
@@ -131,6 +153,32 @@ def test_lasting_trouble_is_a_fault_and_no_failure(react, trouble, tries, reason
     assert (trace["fault"], "is_success" in trace, len(sent)) == ("model_failed", False, tries)
     assert reason in trace["reason"]
     assert (summary["faults"], summary["success_rate"]) == (1, None)
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        fails(403, "Blocked by the firewall."),
+        fails(404, "No route."),
+        fails(500, "Context size has been exceeded."),
+    ],
+)
+def test_trouble_after_a_reply_is_that_episodes_fault(react, trouble):
+    _, trace, _ = react([says(calls=[ADD]), trouble], retries=0)
+    assert (trace["fault"], len(trace["steps"])) == ("model_failed", 1)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("filtered", [FLAGGED, fails(400, "Invalid prompt: your prompt was flagged as bad.")])
+def test_tripping_a_filter_is_no_way_out_of_an_episode(react, filtered, count):
+    _, trace, _ = react([says(calls=[ADD] * count), filtered])
+    assert (trace.get("fault"), trace["is_success"]) == (None, count == 2)
+
+
+@pytest.mark.parametrize("refusal", [fails(403, "Not for you."), fails(400, "API key not valid.")])
+def test_a_key_may_be_refused_with_another_status(react, refusal):
+    with pytest.raises(og.InputError, match="refuses the key"):
+        react([refusal])
 
 
 def test_a_server_that_is_down_is_a_fault(react):
@@ -141,7 +189,17 @@ def test_a_server_that_is_down_is_a_fault(react):
     assert "cannot be reached" in trace["reason"]
 
 
-@pytest.mark.parametrize("full", [FULL, fails(413, "No."), (200, FULL[1])])
+@pytest.mark.parametrize(
+    "full",
+    [
+        FULL,
+        fails(413, "No."),
+        (200, FULL[1]),
+        fails(400, "input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000"),
+        fails(400, "This model's maximum prompt length is 131072 but the request contains 140000 tokens."),
+        fails(400, "Request prompt exceeds the KV memory budget: input_len=9000."),
+    ],
+)
 def test_a_full_context_drops_the_older_turns_and_keeps_the_task(react, full):
     echoes = [says(calls=[("echo", json.dumps({"text": text}))]) for text in "abcd"]
     _, trace, sent = react([*echoes, full, SOLVES])
@@ -190,6 +248,11 @@ def test_tokens_cost_and_logprobs_are_kept(react):
         usage | {"token_ids": [4, 5], "prompt_token_ids": [1, 2]},
     ]
     assert (summary["prompt_tokens"], summary["completion_tokens"], summary["cost"]) == (200, 20, 0.5)
+
+
+def test_sglangs_token_ids_are_kept(react):
+    _, trace, _ = react([says(calls=[SUBMIT], prompt_token_ids=[1, 2], response_token_ids=[4])])
+    assert [trace["steps"][0]["model"][name] for name in ("prompt_token_ids", "token_ids")] == [[1, 2], [4]]
 
 
 @pytest.mark.parametrize(("usage", "cost"), [({"cost": 0.125}, 0.125), ({}, None), (None, None)])

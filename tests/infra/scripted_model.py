@@ -28,7 +28,7 @@ def fails(status, message):
 
 
 def history_problem(messages):
-    """What OpenAI's API refuses: a tool message that answers no call, or a call with no answer."""
+    """What OpenAI's API refuses, such as a call with no answer."""
     waiting = []
     for message in messages:
         if message["role"] == "tool":
@@ -37,7 +37,10 @@ def history_problem(messages):
             waiting.remove(message["tool_call_id"])
         elif waiting:
             break
-        for call in message.get("tool_calls") or ():
+        calls = message.get("tool_calls") or ()
+        if len(calls) > 128:
+            return "a message may hold 128 tool calls"
+        for call in calls:
             waiting.append(call["id"])
             if not re.fullmatch(r"[\w-]{1,64}", call["function"]["name"], re.ASCII):
                 return "a function's name must be a plain word"

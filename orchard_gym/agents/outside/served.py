@@ -16,6 +16,7 @@ from orchard_gym.agents.outside.gateway import Gateway
 from orchard_gym.agents.outside.mcp_server import server_for
 from orchard_gym.agents.protocol import FINISH, Guest
 from orchard_gym.agents.proxy.upstream import Upstream
+from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.traces.format import Trace
 
@@ -101,6 +102,12 @@ class OverHttp(Served):
         self._announce(addresses | endpoints.keys())
 
     def _ending(self) -> str:
-        if failure := self._endpoints.recording.failure:
+        failure, has_begun = (
+            self._endpoints.recording.failure,
+            self._trace.steps or self._endpoints.recording.requests,
+        )
+        if isinstance(failure, InputError) and has_begun:  # there is no run to stop, but a trace to keep
+            raise Fault(str(failure), code="model_failed")
+        if failure:
             raise failure
         return FINISH

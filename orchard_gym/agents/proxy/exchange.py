@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Any
 
 import aiohttp
 
@@ -15,6 +14,7 @@ from orchard_gym.agents.proxy.apis.base import MALFORMED, Json, Stream
 from orchard_gym.agents.proxy.events import field_of, split_events
 from orchard_gym.agents.proxy.upstream import Upstream
 from orchard_gym.core.errors import InputError
+from orchard_gym.models.causes import broken_off, status_in
 
 MAX_REPLY_BYTES = 256 << 20
 # Not `location`: a harness would follow it past the recording.
@@ -52,6 +52,10 @@ class Outcome:
 
 class _TooLarge(Exception):
     pass
+
+
+class _BrokenOff(Exception):
+    """A harness would act on the half of a reply that came, as if the model had meant it."""
 
 
 class Exchange:
@@ -99,6 +103,9 @@ class Exchange:
         except InputError as error:
             self._settle(Outcome(None, str(error).encode(), is_misconfigured=True))
             self.answer.fail(400, str(error))
+        except _BrokenOff as error:
+            self._settle(Outcome(502, str(error).encode()))
+            self.answer.fail(502, f"The model's server broke off its reply: {error}")
         except Exception as error:  # whatever it is, the harness must get an answer and not the blame
             self._break(504 if isinstance(error, TimeoutError) else 502, _cause(error))
 
@@ -120,7 +127,10 @@ class Exchange:
     async def _relay_whole(self, response: aiohttp.ClientResponse) -> None:
         data = b"".join([chunk async for chunk in _chunks(response)])
         data = self._upstream.mask(data, is_error=response.status >= 300)
-        self._settle(Outcome(response.status, data, _object(data)))
+        body = _object(data)
+        if response.status < 300 and (said := broken_off(body)):
+            raise _BrokenOff(said)
+        self._settle(Outcome(response.status, data, body))
         self.answer.complete(response.status, self._headers(response), data)
 
     async def _relay_stream(self, response: aiohttp.ClientResponse) -> None:
@@ -144,12 +154,14 @@ class Exchange:
             return True
         if not data:
             if error := field_of(event, b"error"):  # older llama.cpp
-                self._settle(Outcome(_status_in(_object(error) or {}), error))
+                self._settle(Outcome(status_in(_object(error) or {}), error))
             return True
         content = _object(data) or {}
         if content.get("error") or content.get("type") in ("error", "response.failed"):
             self._settle_error(content)
             return True
+        if said := broken_off(content):
+            raise _BrokenOff(said)
         try:
             stream.add(content)
         except MALFORMED:
@@ -164,7 +176,7 @@ class Exchange:
     def _settle_error(self, event: Json) -> None:
         holder = event["response"] if isinstance(event.get("response"), dict) else event
         error = holder.get("error") or event  # a failed response repeats the prompt, which could say anything
-        self._settle(Outcome(_status_in(error), json.dumps(error).encode()))
+        self._settle(Outcome(status_in(error), json.dumps(error).encode()))
 
     def _settle_stream(self) -> None:
         if self._stream is None or self._on_outcome is None:
@@ -193,16 +205,6 @@ def _object(data: bytes) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return content if isinstance(content, dict) else None
-
-
-def _status_in(error: Any) -> int:
-    """The status that an error inside a stream stands for."""
-    if not isinstance(error, dict):
-        return 500
-    if isinstance(error.get("code"), int) and 400 <= error["code"] < 600:
-        return int(error["code"])
-    is_the_requests = error.get("type") == "invalid_request_error" or error.get("code") == "invalid_prompt"
-    return 400 if is_the_requests else 500
 
 
 def _cause(error: Exception) -> str:

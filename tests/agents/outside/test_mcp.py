@@ -21,7 +21,7 @@ import orchard_gym as og
 from orchard_gym.rollouts.episodes import episode_seed
 from tests.agents.outside.test_harness import solution_of
 from tests.helpers import Counter, cli
-from tests.infra.scripted_model import says
+from tests.infra.scripted_model import fails, says
 
 COMMAND = [sys.executable, "-m", "orchard_gym", "mcp"]
 
@@ -148,6 +148,20 @@ def test_over_http_it_has_the_proxy_and_wants_its_key(scripted_model, tmp_path):
         assert process.wait(60) == 0
     [trace] = og.read_traces(tmp_path)
     assert ([node.message["content"] for node in trace.nodes], trace.is_success) == (["hi", "hello"], False)
+
+
+def test_a_key_that_is_refused_midway_keeps_the_trace(scripted_model, tmp_path):
+    scripted_model.replies = [says("hello"), fails(401, "Revoked")]
+    options = ["--task-id", "count/1", "--out", tmp_path, "--base-url", scripted_model.url]
+    with over_http("tests.helpers:Counter", *options) as (process, variables):
+        client = openai.OpenAI(base_url=variables["OPENAI_BASE_URL"], api_key=variables["OPENAI_API_KEY"])
+        client.chat.completions.create(model="m", messages=[{"role": "user", "content": "hi"}])
+        with pytest.raises(openai.AuthenticationError):
+            client.chat.completions.create(model="m", messages=[{"role": "user", "content": "ho"}])
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 1
+    [trace] = og.read_traces(tmp_path)
+    assert (trace.fault, "Revoked" in trace.reason, len(trace.requests)) == ("model_failed", True, 1)
 
 
 @pytest.mark.parametrize(

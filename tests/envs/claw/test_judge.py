@@ -78,6 +78,26 @@ def test_a_servers_error_is_a_fault(env, scripted_model, status):
     assert info["fault"] == "judge_failed" and "Out of order" in info["reason"]
 
 
+def test_a_verdict_that_is_cut_short_is_none(env, scripted_model):
+    scripted_model.replies = [says("At first sight\nVerdict: pass\nbut the hour", finish_reason="length")]
+    assert play(env, REWORDED, "Done.")["fault"] == "judge_failed"
+
+
+def test_a_reply_in_parts_is_read_without_its_thinking(env, scripted_model):
+    parts = [{"type": "text", "text": "Verdict: fail"}, {"type": "thinking", "thinking": "Verdict: pass"}]
+    scripted_model.replies = [says(parts)]
+    assert play(env, REWORDED, "Done.")["is_success"] is False
+
+
+@pytest.mark.parametrize("refusal", [fails(400, "prompt is too long"), fails(403, "Your input was flagged")])
+def test_a_text_that_the_judge_cannot_take_is_a_failure(env, scripted_model, refusal):
+    scripted_model.replies = lambda request: refusal if "twelve" in str(request) else says("Verdict: pass")
+    info = play(env, REWORDED, "Done.")
+    assert (info.get("fault"), info["is_success"]) == (None, False)
+    scripted_model.replies = lambda request: refusal
+    assert play(env, REWORDED, "Done.")["fault"] == "judge_failed"
+
+
 def test_a_dead_server_is_a_fault(imported, monkeypatch):
     with ScriptedModel() as server:
         server.shutdown()

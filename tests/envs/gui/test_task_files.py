@@ -199,6 +199,14 @@ def test_no_judge_and_no_verdict_are_faults(live, serve, scripted_model):
     assert og.finish(live(row).env)[4]["fault"] == "judge_failed"
 
 
+def test_an_answer_that_trips_the_judges_filter_is_a_failure(live, serve, scripted_model):
+    scripted_model.replies = lambda request: (
+        fails(403, "Your input was flagged.") if "Curses" in str(request) else says("Verdict: pass")
+    )
+    info = live(webvoyager(serve(SHOP).url)).env.step(og.call("done", response="Curses"))[4]
+    assert (info.get("fault"), info["is_success"]) == (None, False)
+
+
 @pytest.mark.parametrize(
     ("home", "error"), [((503, "Down"), "HTTP 503"), (CAPTCHA, "captcha"), (None, "cannot be opened")]
 )

@@ -11,6 +11,7 @@ from orchard_gym.agents.proxy.apis.base import (
     usage_details,
     without_nulls,
 )
+from orchard_gym.models.causes import is_cut_short
 
 _STREAMED = "chat.completion.chunk"
 _SENT_WHOLE = {"role", "id", "type", "format"}  # some servers repeat these in every chunk
@@ -29,13 +30,15 @@ class Chat(Api):
         given = {
             "finish_reason": choice.get("finish_reason"),
             "prompt_token_ids": body.get("prompt_token_ids") or choice.get("prompt_token_ids") or None,
-            "token_ids": choice.get("token_ids") or None,
+            "token_ids": choice.get("token_ids") or choice.get("response_token_ids") or None,
         }
         details = usage_details(usage, usage.get("prompt_tokens"), usage.get("completion_tokens"))
         details |= token_details((choice.get("logprobs") or {}).get("content") or []) | without_nulls(given)
         if _lacks_tokens(body, details, are_llamas=not given["token_ids"]):
             details = without_nulls(details | {"token_ids": None, "logprobs": None})
-        return Reply(choice["message"] | {"role": "assistant"}, details)
+        # Gemini leaves the message out where its filter or the token limit has left nothing of it.
+        message = (choice.get("message") or {}) if is_cut_short(given["finish_reason"]) else choice["message"]
+        return Reply(message | {"role": "assistant"}, details)
 
     def stream(self) -> Stream:
         return _ChatStream()
