@@ -8,6 +8,7 @@ from orchard_gym.agents.react import ReAct
 from orchard_gym.agents.scripted import Oracle, Random, Script
 from orchard_gym.core.errors import InputError, describe
 from orchard_gym.core.loading import import_extra, load_object
+from orchard_gym.core.platforms import refuse_windows
 
 COMMAND = "cmd:"
 _SCRIPTED = {"oracle": Oracle, "noop": Script, "random": Random}
@@ -19,6 +20,7 @@ def choose_agent(agent: Any, *, model: str | None, base_url: str | None, model_a
             raise InputError("The react agent needs a model. Name one with --model.")
         return ReAct(model, base_url, model_args)
     if isinstance(agent, str) and agent.startswith(COMMAND):
+        refuse_windows("A cmd: agent", "sandbox_unavailable")
         harness = import_extra("orchard_gym.agents.outside.harness", "serve", "A cmd: agent")
         return harness.Harness(agent.removeprefix(COMMAND), model, base_url, model_args)  # type: ignore[no-any-return]
     if model or base_url or model_args:

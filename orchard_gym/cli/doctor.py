@@ -1,16 +1,19 @@
 """`doctor`: what is missing on this machine, and how to get it. Each check really tries."""
 
 import contextlib
+import functools
 import importlib.util
 import os
 import shutil
 from collections.abc import Callable
+from typing import Any
 
 import typer
 
 from orchard_gym.cli import options, output
 from orchard_gym.core import storage
-from orchard_gym.core.errors import Fault
+from orchard_gym.core.errors import Fault, describe
+from orchard_gym.core.platforms import refuse_windows
 from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE, SandboxSpec
 from orchard_gym.sandboxes.runtimes import AUTO
 
@@ -93,10 +96,26 @@ def _scratch() -> str:
     return str(storage.scratch().parent)
 
 
-def _extra(name: str, purpose: str, *modules: str) -> str:
+def _extra(name: str) -> str:
+    purpose, *modules = _EXTRAS[name]
     if all(map(importlib.util.find_spec, modules or [name])):
         return "installed"
     raise Fault(f"Only for {purpose}. Run `pip install 'orchard-gym[{name}]'`.")
+
+
+# What each is for, and the modules that show it, where they have another name.
+_EXTRAS = {
+    "datasets": ("parquet and hf: tasksets",),
+    "miniwob": ("the miniwob taskset",),
+    "django": ("the django-admin taskset",),
+    "tokenizers": ("exact counts in TokenLimit",),
+    "k8s": ("the kubernetes runtime", "kubernetes"),
+    "serve": ("the sandbox service, MCP, cmd: agents and optimize", "fastapi", "mcp", "aiohttp"),
+    "ray": ("rollouts on a Ray cluster",),
+    "sb3": ("PPO with Stable-Baselines3", "sb3_contrib"),
+    "trl": ("GRPO with TRL",),
+    "verifiers": ("tasksets in verifiers",),
+}
 
 
 _CHECKS: dict[str, Callable[[], str]] = {
@@ -107,37 +126,32 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "git": _git,
     "cache": _cache,
     "scratch": _scratch,
-    "datasets": lambda: _extra("datasets", "parquet and hf: tasksets"),
-    "miniwob": lambda: _extra("miniwob", "the miniwob taskset"),
-    "django": lambda: _extra("django", "the django-admin taskset"),
-    "tokenizers": lambda: _extra("tokenizers", "exact counts in TokenLimit"),
-    "k8s": lambda: _extra("k8s", "the kubernetes runtime", "kubernetes"),
-    "serve": lambda: _extra(
-        "serve", "the sandbox service, MCP, cmd: agents and optimize", "fastapi", "mcp", "aiohttp"
-    ),
-    "ray": lambda: _extra("ray", "rollouts on a Ray cluster"),
-    "sb3": lambda: _extra("sb3", "PPO with Stable-Baselines3", "sb3_contrib"),
-    "trl": lambda: _extra("trl", "GRPO with TRL"),
-    "verifiers": lambda: _extra("verifiers", "tasksets in verifiers"),
+    **{name: functools.partial(_extra, name) for name in _EXTRAS},
 }
+
+
+def _try(name: str) -> dict[str, Any]:
+    try:
+        if name in AUTO:
+            refuse_windows("A sandbox", "sandbox_unavailable")
+        return {"ok": True, "detail": _CHECKS[name]()}
+    except Exception as error:  # a machine that is broken in a new way still gets the other checks
+        return {"ok": False, "detail": str(error) if isinstance(error, Fault) else describe(error)}
 
 
 def doctor(as_json: options.Json = False) -> None:
     """Say what is missing on this machine, and how to get it."""
-    checks = {}
-    for name, check in _CHECKS.items():
-        try:
-            checks[name] = {"ok": True, "detail": check()}
-        except Fault as fault:
-            checks[name] = {"ok": False, "detail": str(fault)}
+    checks = {name: _try(name) for name in _CHECKS}
     ready = any(checks[name]["ok"] for name in AUTO)
     if as_json:
         output.print_json({"ready": ready, "checks": checks})
     else:
-        rows = [(name, "ok" if check["ok"] else "missing", check["detail"]) for name, check in checks.items()]
+        rows = [
+            (name, "ok" if check["ok"] else "optional" if name in _EXTRAS else "missing", check["detail"])
+            for name, check in checks.items()
+        ]
         output.print_table(["Check", "State", "Detail"], rows)
-        output.say(
-            "\nSWE tasks can run here." if ready else "\nSWE tasks need `local`, `docker` or `apptainer`."
-        )
+        output.say("\nClaw tasks can run here.")
+        output.say("SWE tasks can run here." if ready else "SWE tasks need `local`, `docker` or `apptainer`.")
         output.say("GUI tasks can run here." if checks["browser"]["ok"] else "GUI tasks need `browser`.")
     raise typer.Exit(not ready)

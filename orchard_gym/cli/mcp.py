@@ -12,6 +12,7 @@ import typer
 from orchard_gym.cli import options, output
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.loading import import_extra
+from orchard_gym.core.platforms import ending_signals
 from orchard_gym.core.terminal import printable
 from orchard_gym.rollouts.env_recipe import EnvRecipe
 from orchard_gym.rollouts.episodes import describe_agent
@@ -62,9 +63,8 @@ def mcp(
         signal.signal(signal.SIGINT, signal.default_int_handler)
         client.has_left.set()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, leave)
+    for number in ending_signals():
+        signal.signal(number, leave)
     recipe = EnvRecipe.of(
         env, options.env_kwargs(env_arg, taskset=taskset, runtime=runtime), default_split="test"
     )

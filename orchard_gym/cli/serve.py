@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from orchard_gym.core.loading import import_extra
+from orchard_gym.core.platforms import refuse_windows
 
 
 def serve(
@@ -22,6 +23,7 @@ def serve(
 
     Clients need a key from ORCHARD_API_KEY, where commas part several. Without any, one is made and printed.
     """
+    refuse_windows("The sandbox service", "sandbox_unavailable")
     server = import_extra("orchard_gym.sandboxes.service.server", "serve", "The sandbox service")
     server.serve(
         runtime,

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from orchard_gym.core.platforms import ending_signals
+
 
 def view(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or one that holds runs.")],
@@ -15,9 +17,8 @@ def view(
     """See runs and episodes, play tasks, and write Claw scenarios, in a browser."""
     from orchard_gym.viewer.server import Server
 
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that sandboxes are closed
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, signal.default_int_handler)
+    for number in ending_signals():  # so that sandboxes are closed
+        signal.signal(number, signal.default_int_handler)
     with Server(folder, port) as server, contextlib.suppress(KeyboardInterrupt):
         print(f"Open {server.url}\nIts token lets anyone run commands as you. Ctrl-C stops it.", flush=True)
         server.serve_forever()

@@ -9,6 +9,7 @@ import shutil
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -42,7 +43,8 @@ def is_abandoned(name: str) -> bool:
     """Whether `name` starts with the `owner()` of a process on this machine that has ended."""
     prefix = f"orchard-{_machine()}-"
     pid = name.removeprefix(prefix).partition("-")[0]
-    if not name.startswith(prefix) or not pid.isdecimal():
+    # On Windows, `os.kill` has no signal that only asks.
+    if not name.startswith(prefix) or not pid.isdecimal() or sys.platform == "win32":
         return False
     try:
         os.kill(int(pid), 0)
@@ -57,7 +59,7 @@ def remove_tree(path: Path) -> None:
     """Remove a folder, also where a sandbox took away its own permissions or nested it very deeply."""
     with contextlib.suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
+    if path.exists() and sys.platform != "win32":
         for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
             subprocess.run([*command, "--", path], capture_output=True, check=False)
 
@@ -73,9 +75,14 @@ def _remove_if_ours(folder: Path) -> None:
         remove_tree(folder)
 
 
+def _user() -> int:
+    """On Windows every file's owner reads as 0, and the temporary folder is the user's own."""
+    return 0 if sys.platform == "win32" else os.getuid()
+
+
 def scratch_root() -> Path:
     parent = Path(os.environ.get("ORCHARD_SCRATCH") or tempfile.gettempdir()).expanduser().absolute()
-    return parent / f"orchard-gym-{os.getuid()}"
+    return parent / f"orchard-gym-{_user()}"
 
 
 def scratch() -> Path:
@@ -86,7 +93,7 @@ def scratch() -> Path:
         try:
             root.mkdir(mode=0o711, parents=True, exist_ok=True)
             status = root.lstat()
-            if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
+            if status.st_uid != _user() or not stat.S_ISDIR(status.st_mode):
                 raise PermissionError("it belongs to another user")
             _remove_abandoned(root)
             folder.mkdir(mode=0o711, exist_ok=True)

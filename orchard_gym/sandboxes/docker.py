@@ -50,11 +50,20 @@ def _connect(pid: int, host: str | None) -> docker.APIClient:
                 _remove(api, None, image["Id"])
     except _ENGINE_ERRORS as error:
         raise Fault(
-            f"No Docker engine answers at {host or 'the default socket'}. Install and start Docker, add "
-            "yourself to the `docker` group, or set DOCKER_HOST.",
-            code="sandbox_unavailable",
+            _why_no_engine(host or "the default socket", error), code="sandbox_unavailable"
         ) from error
     return api
+
+
+def _why_no_engine(place: str, error: Exception) -> str:
+    if "PermissionError" in str(error):  # three libraries have wrapped it by now
+        return (
+            f"You may not use the Docker engine at {place}. Run `sudo usermod -aG docker $USER` and log in "
+            "again, or set DOCKER_HOST to a rootless engine."
+        )
+    if answer := getattr(error, "explanation", None):
+        return f"The Docker engine at {place} refuses: {answer}"
+    return f"No Docker engine answers at {place}. Install and start Docker, or set DOCKER_HOST."
 
 
 def _remove(api: docker.APIClient, container: str | None, snapshot: str | None) -> None:

@@ -4,6 +4,7 @@ import functools
 
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.loading import import_extra, load_object
+from orchard_gym.core.platforms import refuse_windows
 from orchard_gym.sandboxes.protocol import Backend, Sandbox, SandboxSpec
 
 BUILT_IN = {
@@ -32,6 +33,8 @@ def check_runtime(runtime: object) -> str:
 
 
 def load_backend(name: str) -> Backend:
+    if name in BUILT_IN or "://" in name:
+        refuse_windows("A sandbox", "sandbox_unavailable")
     if "://" in name:
         from orchard_gym.sandboxes.remote import check_url, start
 
@@ -50,6 +53,7 @@ def start_first(runtime: str, spec: SandboxSpec) -> tuple[str, Sandbox]:
     """Start a sandbox on `runtime`, or for `auto` on the first backend where one really starts."""
     if runtime != "auto":
         return runtime, load_backend(runtime)(spec)
+    refuse_windows("A sandbox", "sandbox_unavailable")
     reasons = []
     for name in AUTO:
         try:

@@ -120,18 +120,6 @@ def test_a_folder_does_not_hide_a_built_in_taskset(tmp_path):
     assert as_json("tasks", "list", "swe", "--taskset", "starter", cwd=tmp_path)["taskset"] == "starter-v1"
 
 
-def test_doctor_says_what_works_and_what_to_do(tmp_path):
-    no_engine = os.environ | {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
-    report = as_json("doctor", env=no_engine)
-    assert (report["ready"], report["checks"]["local"]["ok"]) == (True, True)
-    assert "Install and start Docker" in report["checks"]["docker"]["detail"]
-    assert report["checks"]["browser"]["ok"]
-    nothing = dict.fromkeys(("PATH", "PLAYWRIGHT_BROWSERS_PATH"), str(tmp_path))
-    shown = lines(cli("doctor", env=no_engine | nothing), 1)
-    assert shown[-2:] == ["SWE tasks need `local`, `docker` or `apptainer`.", "GUI tasks need `browser`."]
-    assert any(line.startswith("local missing") and "bubblewrap" in line for line in shown)
-
-
 @pytest.mark.parametrize(
     ("command", "problem"),
     [

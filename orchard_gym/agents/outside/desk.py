@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import json
-import select
+import selectors
 import socket
 import threading
 from concurrent.futures import Future
@@ -65,9 +65,9 @@ class Desk:
         return answer
 
     def wait(self, seconds: float) -> None:
-        poll = select.poll()
-        poll.register(self.bell, select.POLLIN)
-        poll.poll(seconds * 1000)
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.bell, selectors.EVENT_READ)
+            selector.select(seconds)
 
     def take(self) -> str | None:
         """The next call as an action, if there is one. `tell` answers it."""

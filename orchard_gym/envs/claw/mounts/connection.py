@@ -86,7 +86,8 @@ class Connection:
     def last_words(self) -> str:
         """The end of what a command has written to its standard error."""
         log = self._holder.log.fileno()
-        written = os.pread(log, 65_536, max(os.fstat(log).st_size - 65_536, 0)).decode(errors="replace")
+        os.lseek(log, max(os.fstat(log).st_size - 65_536, 0), os.SEEK_SET)
+        written = os.read(log, 65_536).decode(errors="replace")
         return " ".join(self._secrets.hidden_in(written).split())[-500:]
 
     def close(self) -> None:

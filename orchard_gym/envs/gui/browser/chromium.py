@@ -16,7 +16,7 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from orchard_gym.core import storage
+from orchard_gym.core import platforms, storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.envs.gui.browser.flags import FLAGS
 from orchard_gym.envs.gui.browser.frame_queue import FrameQueue
@@ -183,6 +183,7 @@ _lock = threading.Lock()
 def acquire(user: object) -> Chromium:
     """The browser, started if there is none or it has crashed. It runs until every user releases it."""
     global _running
+    platforms.refuse_windows("The browser", "browser_unavailable")
     with _lock:
         if _running is None or _running.lost:
             _stop()
@@ -225,4 +226,4 @@ def _forget_after_fork() -> None:
     _running, _users, _lock = None, weakref.WeakSet(), threading.Lock()
 
 
-os.register_at_fork(after_in_child=_forget_after_fork)
+platforms.after_fork(_forget_after_fork)

@@ -23,7 +23,8 @@ def find_browser() -> str:
     if named := os.environ.get(SETTING):
         if path := shutil.which(os.path.expanduser(named)):
             return os.path.abspath(path)
-        raise Fault(f"{SETTING} is {named!r}, which is not a program.", code="browser_unavailable")
+        message = f"{SETTING} is {named!r}, which is not a program that you may run. Correct it, or unset it."
+        raise Fault(message, code="browser_unavailable")
     if path := find_shell() or next(filter(None, map(shutil.which, _full_ones())), None):
         return path
     raise Fault(f"No Chromium was found. {HOW_TO_INSTALL}", code="browser_unavailable")

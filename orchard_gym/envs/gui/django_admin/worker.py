@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from orchard_gym.core.errors import Fault
+from orchard_gym.core.platforms import after_fork
 from orchard_gym.envs.gui.browser.web import Request, Response
 from orchard_gym.envs.gui.django_admin.shop import Records
 
@@ -158,4 +159,4 @@ def _forget() -> None:
         worker.disown()
 
 
-os.register_at_fork(after_in_child=_forget)
+after_fork(_forget)
