@@ -1,5 +1,6 @@
 """Errors, by who caused them: the agent, the caller or the infrastructure."""
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -40,3 +41,9 @@ class Fault(Exception):
 def describe(error: BaseException) -> str:
     """An exception as one line, with its type."""
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def first_few(items: Sequence[str], most: int = 5, *, between: str = ", ", then: str = " ") -> str:
+    """Such as `a, b and 3 more`."""
+    rest = f"{then}and {len(items) - most} more" if len(items) > most else ""
+    return between.join(items[:most]) + rest

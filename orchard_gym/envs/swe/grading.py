@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchard_gym.core import storage
-from orchard_gym.core.errors import Fault
+from orchard_gym.core.errors import Fault, first_few
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.swe.build import BASE_GIT, PROBE_FOLDER, Build, check
 from orchard_gym.envs.swe.problem import Bugged, Problem, Release
@@ -48,7 +48,7 @@ class Grader:
         reason = f"Fixed {fixed} of {len(fail_to_pass)} tests and kept {kept} of {len(pass_to_pass)} passing."
         reason += _not_passed(unmet)
         if left_out:
-            reason += f" Left out of the patch: {_some(left_out)}."
+            reason += f" Left out of the patch: {first_few(left_out)}."
         progress = fixed / len(fail_to_pass) * (kept / len(pass_to_pass) if pass_to_pass else 1)
         return Verdict(not unmet, progress=progress, reason=reason)
 
@@ -72,7 +72,7 @@ class Grader:
                 report, left_out = self._run(self.build.fix)
                 unusual = {test_id: report.outcomes_for(test_id) for test_id in self._unmet(report, {})}
                 problem = _not_passed(self._unmet(report, unusual))
-                problem += f" Left out: {_some(left_out)}." if problem and left_out else ""
+                problem += f" Left out: {first_few(left_out)}." if problem and left_out else ""
             except BadReport as error:
                 problem = f" {error}"
             if problem:
@@ -226,7 +226,9 @@ class Grader:
 
 def _not_passed(unmet: dict[str, str]) -> str:
     return (
-        f" Not passed: {_some([f'{name} ({outcome})' for name, outcome in unmet.items()])}." if unmet else ""
+        f" Not passed: {first_few([f'{name} ({outcome})' for name, outcome in unmet.items()])}."
+        if unmet
+        else ""
     )
 
 
@@ -235,7 +237,3 @@ def _unquote(path: str) -> str:
     if not path.startswith('"'):
         return path
     return codecs.decode(path[1:-1], "unicode_escape").encode("latin-1").decode(errors="replace")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

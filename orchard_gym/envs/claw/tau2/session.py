@@ -1,5 +1,6 @@
 """One episode of a retail task, which is judged once, by its database and by what was said."""
 
+from orchard_gym.core.errors import first_few
 from orchard_gym.core.messages import clip
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.core.tools import to_text
@@ -68,8 +69,7 @@ class RetailSession(Session):
             checks += len(case.assertions)
             problems = [problem for each in case.assertions if (problem := self._objection(judge, each))]
         if problems:
-            more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
-            reason = f"{'; '.join(problems[:5])}{more}."
+            reason = f"{first_few(problems, between='; ', then='; ')}."
             return Verdict(False, progress=1 - len(problems) / checks, reason=reason[0].upper() + reason[1:])
         reason = "The database equals the reference's" + ", and every value was said" * bool(values)
         if case.assertions:

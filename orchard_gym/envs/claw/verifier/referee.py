@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchard_gym.core.errors import Fault
+from orchard_gym.core.errors import Fault, first_few
 from orchard_gym.core.tasks import Verdict
 from orchard_gym.envs.claw.plan import Plan, Turn
 from orchard_gym.envs.claw.scenario import ANSWER, REQUEST, Event
@@ -110,8 +110,9 @@ class Referee:
         if problems or world.failure:
             total = sum(len(each.effects) + bool(each.closing) for each in self.plan.turns)
             done = (self.earned + matching.right) / (max(total, 1) + max(len(given) - len(turn.effects), 0))
-            more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
-            said = f"Turn {self.turn + 1}: {'; '.join(problems[:5])}{more}." if problems else ""
+            said = (
+                f"Turn {self.turn + 1}: {first_few(problems, between='; ', then='; ')}." if problems else ""
+            )
             return Verdict(False, progress=min(done, 0.99), reason=f"{world.ending} {said}".strip())
         if closing is None or is_over:
             return Verdict(True, reason="Every action matches the oracle's.")

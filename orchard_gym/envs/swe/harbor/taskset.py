@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import InputError, first_few
 from orchard_gym.core.tasks import ALL, Task, Taskset
 from orchard_gym.envs.swe.harbor.folder import SETTINGS_FILE, Folder, Unsupported, read_folder
 
@@ -113,10 +113,7 @@ class HarborTasks(Taskset):
 
 
 def _grouped(tasks_by_setting: dict[str, list[str]]) -> str:
-    return "; ".join(
-        f"{setting} ({', '.join(ids[:5])}{f' and {len(ids) - 5} more' * (len(ids) > 5)})"
-        for setting, ids in tasks_by_setting.items()
-    )
+    return "; ".join(f"{setting} ({first_few(ids)})" for setting, ids in tasks_by_setting.items())
 
 
 def is_harbor(task: Task) -> bool:
