@@ -2,13 +2,13 @@
 
 import base64
 import hashlib
-import io
 import threading
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from orchard_gym.core import png
 from orchard_gym.core.calls import Call, Result
 from orchard_gym.core.notices import cut_notice
 
@@ -46,8 +46,8 @@ def well_formed(text: str) -> str:
 def fit(messages: list[Message]) -> list[Message]:
     """Shorten the longest messages until the text fits the observation space."""
     room = MAX_TEXT - 128 * len(messages)  # labels and blank lines
-    if len(messages) == 1 and len(text := messages[0]["content"]) <= room and text.isascii():
-        return [messages[0].copy()]
+    if len(messages) == 1 and len(text := messages[0]["content"]) <= room:
+        return [{**messages[0], "content": well_formed(text)}]
     lengths = sorted(len(message["content"]) for message in messages)
     limit = room
     for done, length in enumerate(lengths):
@@ -70,21 +70,17 @@ def to_text(messages: list[Message]) -> str:
 
 def encode_png(image: Any) -> bytes:
     """The thread's last is kept: a trace and a model's request hold the same, and screens often stay."""
-    from PIL import Image
-
     key = image.shape, image.dtype, hashlib.sha256(np.ascontiguousarray(image).data).digest()
     if getattr(_last_image, "key", None) != key:
-        buffer = io.BytesIO()
-        Image.fromarray(image).save(buffer, "PNG", compress_level=3)
-        _last_image.key, _last_image.png = key, buffer.getvalue()
-    png: bytes = _last_image.png
-    return png
+        _last_image.key, _last_image.png = key, png.encode(image)
+    encoded: bytes = _last_image.png
+    return encoded
 
 
-def image_part(png: bytes) -> Message:
+def image_part(encoded: bytes) -> Message:
     return {
         "type": "image_url",
-        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(png).decode()}"},
+        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(encoded).decode()}"},
     }
 
 

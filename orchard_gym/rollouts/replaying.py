@@ -10,7 +10,7 @@ from typing import Any
 
 from orchard_gym.agents.protocol import FINISH, ReplayedAction
 from orchard_gym.agents.scripted import Script
-from orchard_gym.core import progress
+from orchard_gym.core import png, progress
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.functions import base_of
 from orchard_gym.core.messages import clip
@@ -18,7 +18,7 @@ from orchard_gym.core.seam import AnyEnv
 from orchard_gym.rollouts.env_recipe import EnvRecipe
 from orchard_gym.rollouts.episodes import Recorder
 from orchard_gym.rollouts.workers import run_jobs
-from orchard_gym.traces.folder import read_traces
+from orchard_gym.traces.folder import image_name, read_traces
 from orchard_gym.traces.format import Seen, Step, Trace, as_stored
 
 # Prose for people, the wall-clock time that RecordEpisodeStatistics adds, and a key that old traces lack.
@@ -36,9 +36,17 @@ def _replayed(step: Step, action: str) -> ReplayedAction:
 
 
 def first_difference(
-    recorded: Sequence[Seen], again: Sequence[Seen], *, text: bool, first: int = 0
+    recorded: Sequence[Seen],
+    again: Sequence[Seen],
+    *,
+    text: bool,
+    first: int = 0,
+    stored: Trace | None = None,
 ) -> str | None:
-    """Where two runs of the same actions part. Without `text`, what the tools print may differ."""
+    """Where two runs of the same actions part. Without `text`, what the tools print may differ.
+
+    With the `stored` trace at hand, images are compared by their pixels and not only by their names.
+    """
     for number, (old, new) in enumerate(zip(recorded, again, strict=False), first):
         fields = ["reward", "terminated", "truncated", "image", *(["messages"] if text or not number else [])]
         pairs = {name: (getattr(old, name, None), getattr(new, name, None)) for name in fields}
@@ -48,13 +56,21 @@ def first_difference(
             if key not in _MAY_DIFFER
         }
         for name, (was, now) in pairs.items():
-            if was != now:
+            if was != now and not (name == "image" and stored and _name_today(stored, was) == now):
                 return f"step {number}: {name} was {_short(was)} and is now {_short(now)}"
     return (
         None
         if len(recorded) == len(again)
         else f"it had {len(recorded)} observations and now has {len(again)}"
     )
+
+
+def _name_today(trace: Trace, name: str | None) -> str | None:
+    """An image is named by its bytes, which another release or another zlib writes in another way."""
+    try:
+        return name and image_name(png.encode(png.decode(trace.png(name))))
+    except Exception:  # missing or damaged, which each decoder reports in its own way
+        return name
 
 
 def _short(value: Any) -> str:
@@ -84,9 +100,9 @@ def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
             detail: str | None = f"{name} was {_short(was)} and is now {_short(now)}"
             return result | {"result": "different", "detail": detail}
     old, new = [trace.start, *trace.steps], [again.start, *again.steps]
-    if detail := first_difference(old, new, text=base._text_repeats):
+    if detail := first_difference(old, new, text=base._text_repeats, stored=trace):
         return result | {"result": "different", "detail": detail}
-    if detail := first_difference(old, new, text=True):
+    if detail := first_difference(old, new, text=True, stored=trace):
         return result | {"result": "same_outcome", "detail": detail}
     return result | {"result": "same"}
 

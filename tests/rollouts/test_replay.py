@@ -1,7 +1,10 @@
+import io
 import shutil
 
 import gymnasium as gym
+import numpy as np
 import pytest
+from PIL import Image
 
 import orchard_gym as og
 from examples.refunds import Refunds
@@ -25,6 +28,20 @@ def test_random_play_through_wrappers_repeats(tmp_path):
     env = gym.wrappers.RecordEpisodeStatistics(gym.wrappers.TimeLimit(Screen(), 3))
     og.evaluate(env, "random", repeats=3, out=tmp_path)
     assert replay(tmp_path) == ({"same": 12, "passed": True}, [])
+
+
+def test_images_are_compared_by_their_pixels_whoever_encoded_them(tmp_path, monkeypatch):
+    def by_pillow(image):
+        Image.fromarray(image).save(buffer := io.BytesIO(), "PNG", compress_level=3)
+        return buffer.getvalue()
+
+    with monkeypatch.context() as patch:
+        patch.setattr("orchard_gym.rollouts.episodes.encode_png", by_pillow)
+        og.evaluate(Screen, "oracle", out=tmp_path)
+    assert replay(tmp_path) == ({"same": 4, "passed": True}, [])
+    for file in (tmp_path / "images").iterdir():
+        file.write_bytes(by_pillow(np.full((8, 8, 3), 99, np.uint8)))
+    assert replay(tmp_path)[0] == {"different": 4}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from orchard_gym.envs.gui import png
+from orchard_gym.core import png
 from orchard_gym.envs.gui.browser.session import Sight
 from orchard_gym.envs.gui.browser.view import Node, walk, whole_box
 from orchard_gym.envs.gui.formats import Screen

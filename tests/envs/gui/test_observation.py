@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 import orchard_gym as og
+from orchard_gym.core import png
 from orchard_gym.core.messages import encode_png
-from orchard_gym.envs.gui import png
 
 
 def test_the_first_observation(task_file):

@@ -1,15 +1,38 @@
-"""Decode a screenshot. The one kind of PNG that Chromium's fast encoder writes needs no Pillow."""
+"""Screenshots as PNG.
+
+Chromium's fast encoder stores each row as its difference from the one above. NumPy does that for a whole
+image at once, in a third of Pillow's time and about as few bytes. Pillow takes every other kind.
+"""
 
 import io
 import struct
 import zlib
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 _PLAIN_RGB = bytes([8, 2, 0, 0, 0])
-_FILTER_UP = 2  # each row holds its difference from the one above
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_FILTER_UP = 2
+
+
+def encode(image: NDArray[Any]) -> bytes:
+    if image.dtype != np.uint8 or image.shape[2:] != (3,):
+        from PIL import Image
+
+        Image.fromarray(image).save(buffer := io.BytesIO(), "PNG", compress_level=3)
+        return buffer.getvalue()
+    height, width, _ = image.shape
+    pixels = image.reshape(height, -1)
+    rows = np.empty((height, 1 + 3 * width), np.uint8)
+    rows[:, 0], rows[0, 1:] = _FILTER_UP, pixels[0]
+    np.subtract(pixels[1:], pixels[:-1], out=rows[1:, 1:])
+    header = struct.pack(">II", width, height) + _PLAIN_RGB
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 1), b"IEND"
+    return _SIGNATURE + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )
 
 
 def decode(png: bytes) -> NDArray[np.uint8]:
@@ -23,6 +46,8 @@ def decode(png: bytes) -> NDArray[np.uint8]:
             for row, differences in zip(pixels, rows[:, 1:], strict=True):
                 above = np.add(above, differences, out=row)
             return pixels.reshape(height, width, 3)
+    from PIL import Image
+
     return np.array(Image.open(io.BytesIO(png), formats=["PNG"]).convert("RGB"))
 
 
