@@ -38,7 +38,8 @@ def encode(image: NDArray[Any]) -> bytes:
 def decode(png: bytes) -> NDArray[np.uint8]:
     width, height, kind = struct.unpack_from(">II5s", png, 16)
     if kind == _PLAIN_RGB:
-        data = zlib.decompress(_image_data(png), bufsize=height * (1 + 3 * width))
+        # Without zlib's header and checksum, which would take as long again.
+        data = zlib.decompress(_image_data(png)[2:], -zlib.MAX_WBITS, height * (1 + 3 * width))
         rows = np.frombuffer(data, np.uint8).reshape(height, -1)
         if (rows[:, 0] == _FILTER_UP).all():
             pixels = np.empty((height, 3 * width), np.uint8)
