@@ -30,6 +30,7 @@ class Reader(contextlib.ExitStack):
         self.folder = folder
         self.shell = SHELL
         self.variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        self.variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles the package anew
         for role in ("AUTHOR", "COMMITTER"):
             self.variables |= {f"GIT_{role}_NAME": "reader", f"GIT_{role}_EMAIL": "reader@example.com"}
         self._model = self.enter_context(WireModel())
