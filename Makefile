@@ -1,4 +1,4 @@
-# `make demo` and `make test` each do all their own set-up. Exact versions are in constraints.txt.
+# Each target does all its own set-up. Exact versions are in constraints.txt.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -9,25 +9,31 @@ BROWSERGYM := $(VENV)/browsergym
 INSPECT := $(VENV)/inspect
 VERIFIERS := $(VENV)/verifiers
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e
+BENCHMARKS := startup swe containers gui claw wrappers inputs rollouts bar service pods apptainer proxy viewer
 
-.PHONY: demo test lint audit benchmarks constraints system browser
+.PHONY: demo test test-heavy lint audit benchmarks soak constraints system browser
 
 demo: $(VENV)/.base | browser
 	$(BIN)/python examples/demo.py
 
-test: export WITH_FULL_CHROMIUM = 1
-test: $(VENV)/.dev $(ARE)/.installed $(VERIFIERS)/.installed | browser
-	ORCHARD_TEST_ARE=$(abspath $(ARE))/bin/python ORCHARD_TEST_VERIFIERS=$(abspath $(VERIFIERS))/bin/python \
-		$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+# One worker more than there are cores, since many tests wait.
+test: $(VENV)/.test | browser
+	$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 6 -m 'not heavy' $(ARGS)
 
-lint: $(VENV)/.dev
+# Docker, Kubernetes, Ray, models, clean installs and the long sweeps.
+test-heavy: export WITH_FULL_CHROMIUM = 1
+test-heavy: $(VENV)/.dev $(ARE)/.installed $(VERIFIERS)/.installed | browser
+	ORCHARD_TEST_ARE=$(abspath $(ARE))/bin/python ORCHARD_TEST_VERIFIERS=$(abspath $(VERIFIERS))/bin/python \
+		$(BIN)/pytest -n auto --maxprocesses 4 -m heavy $(ARGS)
+
+lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # Built-in tasks against every promise. The tests run a sample of this.
-audit: $(VENV)/.dev | browser
+audit: $(VENV)/.test | browser
 	$(BIN)/orchard-gym audit swe --concurrency 2
 	$(BIN)/orchard-gym audit swe --concurrency 2 --taskset pypi-fixes
 	$(BIN)/orchard-gym audit swe --concurrency 2 --taskset pypi-bugs --limit 210
@@ -37,18 +43,23 @@ audit: $(VENV)/.dev | browser
 	done
 	$(BIN)/python benchmarks/noise.py
 
-benchmarks: $(VENV)/.benchmarks $(ARE)/.installed $(BROWSERGYM)/.installed $(INSPECT)/.installed | browser
-	$(BIN)/python benchmarks/swe.py
-	$(BIN)/python benchmarks/gui.py $(BROWSERGYM)/bin/python
-	$(BIN)/python benchmarks/claw.py $(ARE)/bin/python
-	$(BIN)/python benchmarks/wrappers.py
-	$(BIN)/python benchmarks/rollouts.py
-	$(BIN)/python benchmarks/bar.py
-	$(BIN)/python benchmarks/service.py
-	$(BIN)/python benchmarks/pods.py
-	$(BIN)/python benchmarks/apptainer.py
-	$(BIN)/python benchmarks/proxy.py
-	$(BIN)/python benchmarks/viewer.py $(INSPECT)/bin/python
+# One at a time, and on past any that this machine cannot run. `make benchmark-gui` runs one.
+benchmarks:
+	@$(MAKE) --no-print-directory -k -j1 $(addprefix benchmark-,$(BENCHMARKS))
+
+benchmark-%: export WITH_CHROMEDRIVER = 1
+benchmark-%: $(VENV)/.benchmarks | browser
+	$(BIN)/python benchmarks/$*.py $(PEER)
+
+benchmark-claw: PEER = $(ARE)/bin/python
+benchmark-claw: $(ARE)/.installed
+benchmark-gui: PEER = $(BROWSERGYM)/bin/python
+benchmark-gui: $(BROWSERGYM)/.installed
+benchmark-viewer: PEER = $(INSPECT)/bin/python
+benchmark-viewer: $(INSPECT)/.installed
+
+soak: $(VENV)/.benchmarks | browser
+	$(BIN)/python benchmarks/soak $(ARGS)
 
 # Between them, these two extras hold all the others but `verifiers`.
 constraints: $(VENV)/.dev
@@ -89,5 +100,5 @@ $(VERIFIERS)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) . && touch $@
 
-$(VENV)/.dev $(VENV)/.benchmarks: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.test $(VENV)/.dev $(VENV)/.benchmarks: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$*]' && touch $@

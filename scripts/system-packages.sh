@@ -18,6 +18,7 @@ if command -v apt-get >/dev/null; then
     if grep -qx 'ID=debian' /etc/os-release; then
         need chromium-headless-shell chromium-headless-shell
         [ -z "${WITH_FULL_CHROMIUM:-}" ] || need chromium chromium
+        [ -z "${WITH_CHROMEDRIVER:-}" ] || need chromedriver chromium-driver
     fi
     for fonts in fonts-liberation fonts-noto-cjk; do
         dpkg -s $fonts 2>/dev/null | grep -q '^Status.* installed' || missing="$missing $fonts"

@@ -2,10 +2,13 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.conftest import INFRA, unavailable
 from tests.helpers import ROOT
 
 
+@pytest.mark.ray
 def test_on_a_cluster_of_two_nodes():
     """The cases are in on_cluster.py, and run in a network namespace of their own."""
     isolated = ["bash", INFRA / "loopback-only.sh"]
