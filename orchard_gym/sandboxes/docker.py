@@ -1,19 +1,21 @@
 """`DockerSandbox`: a container per sandbox, with the supervisor as its only process."""
 
 import contextlib
+import datetime
 import functools
 import os
 import shlex
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import docker
-from docker.errors import DockerException, ImageNotFound, NotFound
+from docker.errors import DockerException, NotFound, StreamParseError
 from docker.types import LogConfig, Ulimit
+from urllib3.exceptions import HTTPError
 
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
+from orchard_gym.sandboxes.docker_events import KillWatch, error_in
 from orchard_gym.sandboxes.docker_stream import AttachedStream
 from orchard_gym.sandboxes.protocol import CAPABILITIES, SandboxSpec, archive_identity, unpack_archives
 from orchard_gym.sandboxes.shell import ANY_SUPERVISOR, ShellSandbox, supervisor_environment
@@ -21,7 +23,8 @@ from orchard_gym.sandboxes.shell import ANY_SUPERVISOR, ShellSandbox, supervisor
 OWNER_LABEL = "orchard-gym.owner"
 CACHE_REPOSITORY = "orchard-gym-cache"
 
-_ENGINE_ERRORS = (DockerException, OSError)  # the errors of `requests` are OSErrors
+# The errors of `requests` are OSErrors. A stream of progress is read past it, with urllib3.
+_ENGINE_ERRORS = (DockerException, OSError, HTTPError, StreamParseError)
 _MAX_LAYERS = 100  # the engine refuses images of more than 125
 
 
@@ -66,6 +69,11 @@ def _why_no_engine(place: str, error: Exception) -> str:
     return f"No Docker engine answers at {place}. Install and start Docker, or set DOCKER_HOST."
 
 
+@functools.cache
+def _kill_watch(api: docker.APIClient) -> KillWatch:
+    return KillWatch(api, f"{OWNER_LABEL}={storage.owner()}")
+
+
 def _remove(api: docker.APIClient, container: str | None, snapshot: str | None) -> None:
     if container:
         with contextlib.suppress(*_ENGINE_ERRORS):
@@ -87,9 +95,9 @@ class DockerSandbox(ShellSandbox):
             if _parent:
                 self._held.callback(_remove, api, None, self._image)
             with _faults(f"A container of {spec.image} did not start"):
-                self._started_at = int(time.time())
                 self.container_id: str = self._create()
                 self._held.callback(_remove, api, self.container_id, None)
+                self._fate = _kill_watch(api).follow(self.container_id)
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 stream = AttachedStream(api.attach_socket(self.container_id, streams))
                 self._held.callback(stream.close)
@@ -155,9 +163,11 @@ class DockerSandbox(ShellSandbox):
             state = self._api.inspect_container(self.container_id)["State"]
             if state["Paused"] or state["Error"] or state["Dead"] or state["ExitCode"] == 255:
                 return f"its container is {state['Status']}"
+            # The watch may lag behind the log. A virtual or remote engine has a clock of its own.
+            now = datetime.datetime.fromisoformat(self._api.info()["SystemTime"]).timestamp()
             filters = {"container": self.container_id, "event": "kill"}
-            events = self._api.events(since=self._started_at - 60, until=time.time(), filters=filters)  # type: ignore[call-overload]
-            return "its container was stopped from outside" if list(events) else None
+            events = self._api.events(since=1, until=now, filters=filters)  # type: ignore[call-overload]
+            return "its container was stopped from outside" if list(events) else self._fate.cause
         except NotFound:
             return "its container was removed"
         except _ENGINE_ERRORS as error:
@@ -167,7 +177,7 @@ class DockerSandbox(ShellSandbox):
 def image_id(api: docker.APIClient, name: str) -> str | None:
     try:
         return str(api.inspect_image(name)["Id"])
-    except ImageNotFound:
+    except NotFound:  # `ImageNotFound` goes by Docker's wording, which Podman does not share
         return None
 
 
@@ -181,8 +191,8 @@ def _pulled(api: docker.APIClient, name: str) -> str:
             )
         with progress.activity(f"Pulling {name}"):
             for event in api.pull(name, stream=True, decode=True):
-                if "error" in event:
-                    raise DockerException(event["error"])
+                if error := error_in(event):
+                    raise DockerException(error)
         return str(api.inspect_image(name)["Id"])
 
 

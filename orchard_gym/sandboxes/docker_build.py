@@ -16,6 +16,7 @@ from urllib3.exceptions import HTTPError
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
 from orchard_gym.sandboxes.docker import CACHE_REPOSITORY, DockerSandbox, _faults, connect, image_id
+from orchard_gym.sandboxes.docker_events import error_in
 from orchard_gym.sandboxes.protocol import Sandbox
 
 _PERIOD = 100_000  # microseconds, over which a container's share of the processors is counted
@@ -53,8 +54,8 @@ def _with_engine(api: docker.APIClient, context: BinaryIO, name: str, timeout: f
     try:
         for event in api.build(fileobj=context, custom_context=True, tag=name, decode=True, **options):
             log = (log + event.get("stream", ""))[-2000:]
-            if "error" in event:
-                return f"{event['error']}\n{log.strip()}"
+            if problem := error_in(event):
+                return f"{problem}\n{log.strip()}"
             if time.monotonic() > deadline:
                 break
         else:
@@ -69,8 +70,9 @@ def _with_buildkit(api: docker.APIClient, context: BinaryIO, name: str, timeout:
     """Only Docker's own client speaks BuildKit's protocol."""
     if not shutil.which("docker"):
         return "its Dockerfile needs BuildKit, so the `docker` command must be on PATH."
-    # Not the client's current context, which may be another engine than ours.
-    host = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
+    # The engine must be ours. Without DOCKER_HOST, the SDK follows the current context only from 7.2 on.
+    default = "" if hasattr(docker.DockerClient, "from_context") else "unix:///var/run/docker.sock"
+    engine = ["--host", host] if (host := os.environ.get("DOCKER_HOST") or default) else []
     no_proxies = [
         f"--build-arg={case(f'{kind}_proxy')}="
         for kind in ("http", "https", "ftp", "all")
@@ -78,7 +80,7 @@ def _with_buildkit(api: docker.APIClient, context: BinaryIO, name: str, timeout:
     ]
     try:
         done = subprocess.run(
-            ["docker", "--host", host, "build", "--progress=plain", *no_proxies, "--tag", name, "-"],
+            ["docker", *engine, "build", "--progress=plain", *no_proxies, "--tag", name, "-"],
             stdin=context,
             capture_output=True,
             env=os.environ | {"DOCKER_BUILDKIT": "1"},

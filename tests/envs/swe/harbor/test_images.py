@@ -1,7 +1,12 @@
+import os
+import subprocess
+
+import docker
 import pytest
 
 import orchard_gym as og
 from orchard_gym.core.errors import InputError
+from orchard_gym.sandboxes import docker as backend
 from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE
 from tests.envs.swe.harbor.plays import bash, solve
 from tests.envs.swe.harbor.tasks import GREETING, OFFLINE, PYTHON
@@ -80,6 +85,23 @@ def test_newer_syntax_goes_to_buildkit(harbor, engine, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(DOWNLOADS / "docker/docker-pkg/deb/usr/bin"))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "client"))
     assert bash(harbor(task), "stat -c %a name.txt") == "600\n"
+
+
+@pytest.mark.docker
+@pytest.mark.skipif(not hasattr(docker.DockerClient, "from_context"), reason="an older SDK knows no contexts")
+def test_buildkit_builds_on_the_current_contexts_engine(harbor, engine, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(DOWNLOADS / "docker/docker-pkg/deb/usr/bin"))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "client"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("DOCKER_CONTEXT", raising=False)
+    (tmp_path / "client").mkdir()
+    host = os.environ["DOCKER_HOST"]
+    monkeypatch.delenv("DOCKER_HOST")
+    for words in (["create", "desktop", "--docker", f"host={host}"], ["use", "desktop"]):
+        subprocess.run(["docker", "context", *words], check=True, capture_output=True)
+    assert docker.ContextAPI.get_current_context().Host == host  # never the machine's own engine
+    monkeypatch.setattr(backend, "_connect", backend._connect.__wrapped__)
+    assert bash(harbor(built_from("COPY --chmod=640 name.txt .")), "stat -c %a name.txt") == "640\n"
 
 
 @pytest.mark.docker
