@@ -22,7 +22,7 @@ from orchard_gym.sandboxes.apptainer.sandbox import ApptainerSandbox
 from orchard_gym.sandboxes.runtimes import load_backend, start_first
 from tests.conftest import unavailable
 from tests.envs.swe.projects import bash, calc_row, make_calc, submit
-from tests.helpers import cli, wait_until, write_rows
+from tests.helpers import cli, pids_running, wait_until, write_rows
 from tests.infra import apptainers, registry
 from tests.infra.served import KEY
 from tests.sandboxes.conftest import make_archive
@@ -78,6 +78,15 @@ def test_an_image_is_pulled_once_and_never_offline(start, served, monkeypatch):
     with pytest.raises(og.Fault, match=r"team/tools:absent cannot be pulled: .*404") as raised:
         start(image=f"{name}:absent")
     assert raised.value.code == "image_unavailable"
+
+
+def test_a_registry_that_goes_silent_is_given_up(start, monkeypatch):
+    monkeypatch.setattr("orchard_gym.sandboxes.apptainer.images._BUILD_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        name = f"127.0.0.1:{silent.getsockname()[1]}/team/silent"
+        with pytest.raises(og.Fault, match="cannot be pulled: it took more than 1 s") as raised:
+            start(image=name)
+    assert (raised.value.code, pids_running(f"docker://{name}")) == ("image_unavailable", [])
 
 
 @pytest.mark.parametrize("kind", ["a, b:c.sif", "saved:1.tar", "saved.tar.gz", "oci.tar"])

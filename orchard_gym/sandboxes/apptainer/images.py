@@ -1,18 +1,22 @@
 """From an image's name to a SIF file: one file, since clusters ration the number of them."""
 
+import contextlib
 import gzip
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tarfile
 import tempfile
+import time
 import zlib
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import Fault
+from orchard_gym.core.stopping import check_not_stopped
 from orchard_gym.sandboxes.apptainer import program, sif
 from orchard_gym.sandboxes.local import files
 from orchard_gym.sandboxes.protocol import archive_identity
@@ -20,6 +24,7 @@ from orchard_gym.sandboxes.protocol import archive_identity
 KIND, FILE = "images", "image.sif"
 
 _SAVED = "saved"
+_BUILD_SECONDS = 3600.0  # Apptainer itself waits for ever on a registry that has gone silent
 _NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
 _PACKING = ["--mksquashfs-args", "-comp zstd -Xcompression-level 3"]  # from Apptainer 1.4
 
@@ -106,16 +111,34 @@ def _build(apptainer: Path, source: str, folder: Path, failure: str) -> None:
     variables = {"APPTAINER_TMPDIR": temporary, "APPTAINER_CACHEDIR": temporary, **os.environ}
     variables["PATH"] = program.search_path(apptainer, os.environ.get("PATH", os.defpath))
     try:
-        result = subprocess.run(
-            [*command, FILE, source], stdin=subprocess.DEVNULL, capture_output=True, cwd=folder, env=variables
-        )
+        problem = _trouble_building([*command, FILE, source], folder, variables)
     finally:
         storage.remove_tree(Path(temporary))
-    if result.returncode:
-        _refuse(f"{failure}: {result.stderr.decode(errors='replace').strip()[-1000:]}")
+    if problem:
+        _refuse(f"{failure}: {problem}")
     if not sif.is_all_roots(folder / FILE):
         _refuse(f"{failure}: Apptainer did not give all its files to root.")
     (folder / FILE).chmod(0o644)
+
+
+def _trouble_building(command: list[str], folder: Path, variables: dict[str, str]) -> str:
+    deadline = time.monotonic() + _BUILD_SECONDS
+    streams: dict[str, Any] = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.PIPE,
+    }
+    with subprocess.Popen(command, cwd=folder, env=variables, process_group=0, **streams) as process:
+        try:
+            while time.monotonic() < deadline:
+                check_not_stopped()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    said: str = process.communicate(timeout=0.5)[1].decode(errors="replace").strip()
+                    return (said[-1000:] or "Apptainer failed.") if process.returncode else ""
+            return f"it took more than {_BUILD_SECONDS:g} seconds. Make a SIF file of it, and give that path."
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)  # with its mksquashfs
 
 
 def _refuse(message: str) -> NoReturn:
