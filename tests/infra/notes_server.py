@@ -38,6 +38,13 @@ def share(id: int, people: list[str]) -> str:
     return f"Shared note {id} with {', '.join(people)}."
 
 
+@server.tool()
+async def export(length: int, context: Context) -> str:
+    """A write with a long result. After a notification, that comes in a stream of events."""
+    await context.session.send_progress_notification("export", 1, related_request_id=context.request_id)
+    return "x" * length
+
+
 @server.tool(annotations=READ)
 async def search(text: str = "") -> str:
     await misbehave(text)

@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Callable
 from concurrent.futures import Future
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from orchard_gym.agents.outside.desk import Desk
@@ -16,6 +19,8 @@ from orchard_gym.agents.proxy.upstream import Upstream
 from orchard_gym.traces.format import Trace
 
 _LAST_ANSWER_SECONDS = 1.0
+# MCP has a server refuse other sites' pages. Desktop clients send origins with schemes of their own.
+_OTHER_SITE = re.compile(r"https?://(?!(([\w-]+\.)*localhost|127\.0\.0\.1|\[::1\])(:\d+)?$)")
 
 
 async def _until(condition: Callable[[], bool]) -> None:
@@ -76,6 +81,11 @@ class Endpoints:
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope["path"].startswith(MCP_PREFIX):
             await self.recording(scope, receive, send)
+            return
+        if _OTHER_SITE.match(Headers(scope=scope).get("origin", "")):
+            await PlainTextResponse("Pages of other sites may not call this server.", 403)(
+                scope, receive, send
+            )
             return
         self._mcp_requests += (is_call := scope["method"] == "POST")  # a GET may listen for ever
         try:

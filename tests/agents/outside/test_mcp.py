@@ -144,6 +144,13 @@ def test_over_http_it_has_the_proxy_and_wants_its_key(scripted_model, tmp_path):
             client.with_options(api_key="other").models.list()
         wrong = subprocess.run(["curl", "-sd{}", variables["ORCHARD_MCP_URL"] + "0"], capture_output=True)
         assert b"no running episode" in wrong.stdout
+        listing = [
+            "--json",
+            '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}',
+            variables["ORCHARD_MCP_URL"],
+        ]
+        for origin, said in (("http://localhost:6274", b"submit"), ("http://localhost.test", b"may not")):
+            assert said in subprocess.check_output(["curl", "-sH", f"Origin: {origin}", *listing])
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     [trace] = og.read_traces(tmp_path)

@@ -12,6 +12,7 @@ import pytest
 
 import orchard_gym as og
 from orchard_gym.envs.claw import save_scenario
+from orchard_gym.envs.claw.mounts.app import ServerTool
 from orchard_gym.rollouts.replaying import replay_traces
 from orchard_gym.traces.folder import read_traces
 from tests.envs.claw.scenarios import Act, Scenarios, ask, chat, oracle, play, play_oracle, why, wins, world
@@ -77,6 +78,11 @@ def test_a_command_runs_for_one_episode_beside_a_built_in_taskset():
     assert not psutil.pid_exists(second)
 
 
+def test_a_tool_without_arguments_is_shown_as_model_apis_want_it():
+    tool = ServerTool("Jot", {"name": "sync", "inputSchema": {"type": "object"}}, writes=False)
+    assert tool.schema["function"]["parameters"] == {"type": "object", "properties": {}}
+
+
 def test_reads_leave_a_built_in_task_as_it_is(http):
     with gym.make("Orchard/Claw-v0", mcp_servers={"Jot": http}) as env:
         env.reset(seed=0)
@@ -128,6 +134,17 @@ def test_an_agent_that_breaks_the_server_fails(make, tool, text):
     _, reward, terminated, _, info = env.step(og.call(f"Jot__{tool}", text=text))
     assert (reward, terminated, info["is_success"]) == (0, True, False)
     assert "fault" not in info and f"Jot__{tool} broke off" in info["reason"] and not psutil.pid_exists(pid)
+
+
+def test_a_write_with_a_large_result_counts(make, http):
+    assert "extra Jot__export" in why(make(http), MILK, Act("Jot__export", length=2 << 20))
+
+
+def test_a_write_whose_answer_is_lost_is_not_taken_for_a_refusal(make, http, monkeypatch):
+    monkeypatch.setattr("orchard_gym.envs.claw.mounts.connection._LARGEST_EVENT", 100_000)
+    play(env := make(http), MILK)
+    info = env.step(og.call("Jot__export", length=1 << 20))[4]
+    assert info["is_success"] is False and "Jot__export broke off" in info["reason"]
 
 
 def test_a_shared_server_that_one_agent_crashes_is_a_fault_for_the_others(make, tmp_path):

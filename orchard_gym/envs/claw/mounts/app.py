@@ -43,7 +43,8 @@ class ServerTool(AppTool):
         self._input: Record = listed["inputSchema"]
         self._declared: Record = self._input.get("properties") or {}
         self.argument_names = tuple(self._declared)
-        about = {"name": self.name, "description": listed.get("description", ""), "parameters": self._input}
+        parameters = self._input | {"properties": self._declared}  # optional in MCP, but not for OpenAI
+        about = {"name": self.name, "description": listed.get("description", ""), "parameters": parameters}
         self.schema = {"type": "function", "function": about}
 
     def check(self, arguments: Record) -> Record:

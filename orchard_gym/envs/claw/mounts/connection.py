@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import json
 import math
 import os
@@ -21,6 +22,9 @@ _SECONDS_TO_START = 60.0  # at least, since `uvx` and `npx` first download the s
 _SECONDS_TO_ANSWER = 10.0  # at least, before it is taken for gone
 _SECONDS_TO_END = 10.0
 _MOST_PAGES = 100
+_LARGEST_EVENT = 64 << 20  # the SDK's own limit is 1 MiB
+# The SDK raises these as it does a refusal, under codes that servers use too. But the call may have run.
+_LOST_ANSWER = ("SSE stream ", "Failed to parse SSE message", "Failed to parse JSON response")
 
 
 class Silent(Exception):
@@ -73,6 +77,8 @@ class Connection:
 
         result = self._ask(call_tool, self.settings.timeout, deadline)
         if isinstance(result, Exception):
+            if str(result).startswith(_LOST_ANSWER):
+                raise Silent(self._secrets.hidden_in(str(result))[:200])
             self.check(deadline)  # the SDK reports a lost connection as it does a refusal
             raise ToolError(self._secrets.hidden_in(str(result)))
         texts = list(map(_text_of, result.content))
@@ -173,7 +179,9 @@ async def _client(settings: Settings, log: IO[str]) -> AsyncIterator[Any]:
         transport: Any
         if settings.url:
             http = await stack.enter_async_context(httpx2.AsyncClient(headers=settings.headers, timeout=None))
-            transport = streamable_http_client(settings.url, http_client=http)
+            has_limit = "max_sse_event_size" in inspect.signature(streamable_http_client).parameters
+            limit: dict[str, Any] = {"max_sse_event_size": _LARGEST_EVENT} if has_limit else {}
+            transport = streamable_http_client(settings.url, http_client=http, **limit)
         else:  # of our variables, the SDK passes on only PATH, HOME and the like
             command = mcp.StdioServerParameters(
                 **settings.model_dump(include={"command", "args", "env", "cwd"})
