@@ -111,7 +111,7 @@ def grading(results, taskset, task_id):
         assert reward == 1
 
     def bare(clock):
-        grader = env.unwrapped._grader
+        grader = env.unwrapped._session.grader
         with contextlib.closing(grader.build.start(grader.limits)) as sandbox:
             sandbox.write("/tmp/patch", grader.build.fix + grader.build.tests)
             assert sandbox.run("git apply /tmp/patch").exit_code == 0

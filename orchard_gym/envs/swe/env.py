@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
@@ -13,7 +13,7 @@ from orchard_gym.core.acting import CALL_FORM
 from orchard_gym.core.calls import Call
 from orchard_gym.core.env import ToolEnv
 from orchard_gym.core.episode import Episode
-from orchard_gym.core.errors import InputError, ToolError
+from orchard_gym.core.errors import ToolError
 from orchard_gym.core.interrupting import OutOfTime
 from orchard_gym.core.messages import Message
 from orchard_gym.core.parsing import Action
@@ -21,35 +21,19 @@ from orchard_gym.core.seam import Hooks, Info, Limit, Observation
 from orchard_gym.core.task_files import check_source, load_taskset
 from orchard_gym.core.tasks import Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options, tool
-from orchard_gym.envs.swe import attempts, commands, editor, pypi_bugs, pypi_fixes, starter
-from orchard_gym.envs.swe.build import prepare
+from orchard_gym.envs.swe import commands, editor, pypi_bugs, pypi_fixes, starter
 from orchard_gym.envs.swe.countdown import Countdown
-from orchard_gym.envs.swe.grading import Grader
-from orchard_gym.envs.swe.harbor import attempts as harbor_attempts
-from orchard_gym.envs.swe.harbor.session import Session, system_prompt
+from orchard_gym.envs.swe.harbor.session import HarborSession, system_prompt
 from orchard_gym.envs.swe.harbor.taskset import HarborTasks, folder_of, is_harbor, load_beside_rows
-from orchard_gym.envs.swe.problem import Problem
+from orchard_gym.envs.swe.repository import RepositorySession
+from orchard_gym.envs.swe.session import ChangeSpec, Session
 from orchard_gym.envs.swe.swebench import swebench_task
 from orchard_gym.envs.swe.trouble import ShellTrouble, shell_text
-from orchard_gym.envs.swe.workspace import NoPatch, Workspace
-from orchard_gym.sandboxes.protocol import DEFAULT_TIMEOUT, Limits, Sandbox, SandboxSpec
+from orchard_gym.sandboxes.protocol import DEFAULT_TIMEOUT, Limits, Sandbox
 from orchard_gym.sandboxes.runtimes import check_runtime
 
 _LOADERS = {"starter-v1": starter.load, "pypi-fixes-v1": pypi_fixes.load, "pypi-bugs-v1": pypi_bugs.load}
 _VERSIONS = {name.removesuffix("-v1"): name for name in _LOADERS}  # fixed for Orchard/SWE-v0
-_PATCH_TIMEOUT = 300
-
-_SYSTEM_PROMPT = """\
-You are a software engineer. The user describes an issue in the repository that your shell starts in. \
-Resolve it by changing the source code, then call `submit`.
-
-- The shell keeps its directory and exported variables between calls. It has no input and no network, \
-stops a command after {timeout:g} seconds, and cuts the middle of output over 16 kB.
-- The project and its test runner are installed: `python` is the right interpreter.
-- Your changes, committed or not, are checked by hidden tests in a fresh copy of the repository. \
-Files that .gitignore covers are left out, and so are changes to tests and to their configuration. \
-A test that asserts the very behaviour that the issue asks to change does not count against you.\
-"""
 
 Line = Annotated[int, pydantic.Field(ge=1)]
 
@@ -84,7 +68,7 @@ class SWEEnv(ToolEnv):
 
     forkable = True
     _text_repeats = False
-    _change_spec: Callable[[str, SandboxSpec], SandboxSpec] | None = None
+    _change_spec: ChangeSpec | None = None
     # For `ApiDrift`, which leaves the rest of a result alone.
     _arguments_in_results: ClassVar = dict.fromkeys(("view_file", "edit_file"), (editor.GO_ON, "view_file"))
 
@@ -111,61 +95,36 @@ class SWEEnv(ToolEnv):
         self._runtime = check_runtime(runtime)
         self._limits = dataclasses.replace(Limits(), **(limits or {}))
         self._countdown = Countdown(None)  # a fork copies it first, and so takes none of the agent's time
-        self._workspace: Workspace | None = None
-        self._session: Session | None = None  # in its place, for a Harbor task
-        self._harbor_solution: Sequence[Any] | None = None  # `audit` asks for it once the session is over
-        self._patch: bytes | NoPatch = b""
-        self.system_prompt = _SYSTEM_PROMPT.format(timeout=command_timeout)
+        self._session: Session | None = None  # the latest, which stays once it is closed
+        self.system_prompt = RepositorySession.system_prompt(command_timeout)
         self._own_prompt = self.system_prompt
         super().__init__(taskset=taskset, **options)
         if isinstance(self._taskset, HarborTasks):
             self._use_prompt(system_prompt(command_timeout))
 
     def setup(self, task: Task) -> None:
-        seconds = self._options.agent_timeout
-        if is_harbor(task):
-            session = self._harbor_session(task)
-            image = session.image
-            session.start(self._change_spec(image.runtime, image.spec) if self._change_spec else image.spec)
-            self._session, seconds = session, seconds or image.folder.settings.agent.timeout_sec
-            self._harbor_solution = session.solution()
-            self._use_prompt(system_prompt(self._options.command_timeout, image.spec.network, seconds))
-        else:
-            self._set_up_repository(task)
-            self._use_prompt(_SYSTEM_PROMPT.format(timeout=self._options.command_timeout))
+        session = self._new_session(task)
+        session.start(self._change_spec or (lambda runtime, spec: spec))
+        self._session, seconds = session, self._options.agent_timeout or session.agent_timeout
+        self._use_prompt(session.system_prompt(self._options.command_timeout, seconds))
         self._countdown = Countdown(seconds)
+
+    def _new_session(self, task: Task) -> Session:
+        options = self._options
+        if is_harbor(task):
+            return HarborSession(folder_of(task), self._runtime, options.limits, options.test_timeout)
+        return RepositorySession(task, self._runtime, self._limits, options.test_timeout)
 
     def _use_prompt(self, prompt: str) -> None:
         if self.system_prompt == self._own_prompt:  # or else the user has set their own
             self.system_prompt = self._own_prompt = prompt
 
-    def _harbor_session(self, task: Task) -> Session:
-        options = self._options
-        return Session(folder_of(task), self._runtime, options.limits, options.test_timeout)
-
-    def _set_up_repository(self, task: Task) -> None:
-        problem = _problem(task)
-        build = prepare(task.id, problem, self._runtime)
-        self._grader = Grader(
-            problem, build, self._limits, self._options.test_timeout or problem.test_timeout
-        )
-        spec = self._change_spec(build.runtime, build.spec) if self._change_spec else build.spec
-        self._workspace = Workspace(build, dataclasses.replace(build, spec=spec).start(self._limits))
-
     def verify(self, task: Task) -> Verdict:
-        if self._session:
-            return self._session.grade()
-        if isinstance(self._patch, NoPatch):
-            return self._grader.fail(f"No patch can be made from the workspace: {self._patch}")
-        return self._grader.grade(self._patch)
+        return self._running.grade()
 
     def teardown(self) -> None:
-        workspace, self._workspace = self._workspace, None
-        if workspace is not None:
-            workspace.sandbox.close()
-        session, self._session = self._session, None
-        if session is not None:
-            session.close()
+        if self._session is not None:
+            self._session.close()
 
     @tool
     def bash(self, command: str) -> str:
@@ -176,8 +135,7 @@ class SWEEnv(ToolEnv):
         """
         if "\0" in command:
             raise ToolError("A command cannot hold a NUL character.")
-        timeout = self._options.command_timeout
-        timeout = self._session.time_for(command, timeout) if self._session else timeout
+        timeout = self._running.time_for(command, self._options.command_timeout)
         left = self._call_deadline() - time.monotonic()
         result = self._sandbox.run(command, timeout=min(timeout, max(left, 0.001)))
         if result.timed_out and left < timeout:
@@ -218,21 +176,19 @@ class SWEEnv(ToolEnv):
         return editor.write(self._sandbox, path, content)
 
     @property
-    def _sandbox(self) -> Sandbox:
-        if self._session:
-            return self._session
-        assert self._workspace is not None
-        return self._workspace.sandbox
+    def _running(self) -> Session:
+        assert self._session is not None
+        return self._session
 
     @property
-    def _workdir(self) -> str:
-        return self._session.image.facts.workdir if self._session else self._grader.build.spec.workdir
+    def _sandbox(self) -> Sandbox:
+        return self._running.sandbox
 
-    def _furnish(self, change: Callable[[str, SandboxSpec], SandboxSpec] | None) -> None:
+    def _furnish(self, change: ChangeSpec | None) -> None:
         self._change_spec = change
 
     def _lend_sandbox(self) -> Sandbox:
-        return self._session.machine.sandbox if self._session else self._sandbox
+        return self._running.lend_sandbox()
 
     def _load_taskset(self, source: str) -> Taskset:
         if (name := _VERSIONS.get(source, source)) in _LOADERS:
@@ -288,45 +244,21 @@ class SWEEnv(ToolEnv):
         return ShellTrouble(self)
 
     def _final_info(self) -> Info:
-        if self._session:
-            return {}
-        assert self._workspace is not None
-        try:
-            self._patch = self._workspace.patch(_PATCH_TIMEOUT)
-        except NoPatch as error:
-            self._patch = error
-        self.teardown()  # nothing that the agent started may run beside the tests
-        return {
-            "patch": self._patch.decode(errors="surrogateescape") if isinstance(self._patch, bytes) else ""
-        }
+        info = self._running.hand_in()
+        if not self._running.is_graded_in_place:
+            self.teardown()  # nothing that the agent started may run beside the tests
+        return info
 
     def _observe(self, obs: Observation, info: Info) -> None:
-        if self._session and self._episode and self._episode.over:
-            if self._session.raw_reward is not None:
-                info["raw_reward"] = self._session.raw_reward
+        if self._episode and self._episode.over and self._running.is_graded_in_place:
+            info |= self._running.graded_info()
             self.teardown()
 
     def _solution(self, task: Task) -> Sequence[Any] | None:
-        if is_harbor(task):
-            return task.solution or self._harbor_solution
-        return task.solution or attempts.reference_solution(self._grader.build)
+        return task.solution or (self._session.solution() if self._session else None)
 
     def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
-        return (
-            harbor_attempts.known_cheats() if is_harbor(task) else attempts.known_cheats(self._grader.build)
-        )
+        return self._running.known_cheats()
 
     def _fetch(self, task: Task) -> None:
-        if is_harbor(task):
-            self._harbor_session(task).image.start().close()
-        else:
-            prepare(task.id, _problem(task), self._runtime).start(self._limits).close()
-
-
-def _problem(task: Task) -> Problem:
-    try:
-        return Problem.model_validate(task.data)
-    except pydantic.ValidationError:
-        raise InputError(
-            f"Task {task.id} is no SWE task. Take tasks from og.get_tasks, or load SWE-bench rows by path."
-        ) from None
+        self._new_session(task).fetch()

@@ -193,7 +193,7 @@ class ShellTrouble(ServiceTrouble):
 
     def _cases(self, command: str, output: str) -> Sequence[flaky_tests.Case]:
         """Tests that the command may have run. They are the agent's own, and so give no hidden one away."""
-        root = shlex.quote(self.env._workdir)
+        root = shlex.quote(self.env._running.workdir)
         search = f"git -C {root} grep -nE '^(class |(    )?def test)' -- '*test*.py'"
         cases = flaky_tests.cases_in(self.env._sandbox.run(search, timeout=10, max_output=2**20).output)
         words = set(re.findall(r"\w+", command))

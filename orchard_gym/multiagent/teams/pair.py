@@ -13,6 +13,7 @@ from orchard_gym.core.tasks import Verdict
 from orchard_gym.core.tools import Tool, tool, tools_of
 from orchard_gym.envs.swe.env import Line, SWEEnv
 from orchard_gym.envs.swe.harbor.taskset import HarborTasks
+from orchard_gym.envs.swe.repository import RepositorySession
 from orchard_gym.envs.swe.workspace import NoPatch, Workspace
 from orchard_gym.multiagent.message_tools import message_tool
 from orchard_gym.multiagent.partners import Partner, letters, results
@@ -54,9 +55,15 @@ class Pair(Table):
             raise InputError(_NO_DIFF)
 
     def _on_reset(self) -> None:
-        if self._base._session:  # from a taskset of the user's own making
+        if not isinstance(self._base._session, RepositorySession):  # from a taskset of the user's own making
             raise InputError(_NO_DIFF)
         super()._on_reset()
+
+    @property
+    def _repository(self) -> RepositorySession:
+        session = self._base._session
+        assert isinstance(session, RepositorySession)
+        return session
 
     # The reviewer's tools.
 
@@ -90,7 +97,7 @@ class Pair(Table):
             raise ToolError("The coder has not submitted the work as it now stands.")
 
     def _new_copy(self) -> Workspace:
-        workspace = self._submitted or self._base._workspace
+        workspace = self._submitted or self._repository.workspace
         assert workspace is not None
         try:
             return deepcopy(workspace)
@@ -99,15 +106,15 @@ class Pair(Table):
 
     @contextlib.contextmanager
     def _in_copy(self) -> Iterator[None]:
-        env, shared = self._base, self._base._workspace
-        env._workspace = self._copy = self._copy or self._new_copy()
+        session, shared = self._repository, self._repository.workspace
+        session.workspace = self._copy = self._copy or self._new_copy()
         try:
             yield
         except EpisodeFailed as error:
             self._drop_copy()
             raise ToolError(f"{error} Your next call gets a fresh copy.") from None
         finally:
-            env._workspace = shared
+            session.workspace = shared
 
     def _drop_copy(self) -> None:
         copy, self._copy = self._copy, None
@@ -149,10 +156,10 @@ class Pair(Table):
         return self._accept(proceed) if self._actor != self.lead and call.name == "approve" else result
 
     def _accept(self, proceed: Proceed) -> Result:
-        env = self._base
-        env._workspace, self._submitted = self._submitted, env._workspace
+        session = self._repository
+        session.workspace, self._submitted = self._submitted, session.workspace
         self._withdraw()
-        env._calls_are_implied = False
+        self._base._calls_are_implied = False
         result = proceed(Call(self._access.shown("submit")))
         self._is_approved = not result.is_error
         return Result("Approved.") if self._is_approved else result
