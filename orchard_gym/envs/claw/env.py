@@ -1,6 +1,5 @@
 """`Orchard/Claw-v0`."""
 
-import functools
 import logging
 import math
 import os
@@ -24,7 +23,7 @@ from orchard_gym.core.seam import Hooks, Info, Observation
 from orchard_gym.core.task_files import check_source
 from orchard_gym.core.tasks import ALL, Task, Taskset, Verdict
 from orchard_gym.core.tools import BadCall, Tool, check_options
-from orchard_gym.envs.claw import arrivals, attempts
+from orchard_gym.envs.claw import arrivals, attempts, tasksets
 from orchard_gym.envs.claw.app import App, Level
 from orchard_gym.envs.claw.clock import stamp, weekday
 from orchard_gym.envs.claw.concerns import KINDS
@@ -33,19 +32,15 @@ from orchard_gym.envs.claw.mounts.servers import Servers
 from orchard_gym.envs.claw.mounts.settings import ServerSource, read_settings
 from orchard_gym.envs.claw.oracle import CALL_SECONDS, most_calls
 from orchard_gym.envs.claw.pace import pace_of
-from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import ANSWER, WAIT
-from orchard_gym.envs.claw.scenario_files import load_scenarios
 from orchard_gym.envs.claw.session import Session
-from orchard_gym.envs.claw.task import ScenarioTask
+from orchard_gym.envs.claw.task import plan_of
 from orchard_gym.envs.claw.tau2 import attempts as retail_attempts
 from orchard_gym.envs.claw.tau2.case import Case
 from orchard_gym.envs.claw.tau2.loading import load_retail, tasks_file
 from orchard_gym.envs.claw.tau2.session import RetailSession
 from orchard_gym.envs.claw.trouble import ClawTrouble
 from orchard_gym.models.judge import TextJudge
-
-_VERSIONS = {"mobile": "mobile-v1", "office": "office-v1"}  # fixed for Orchard/Claw-v0
 
 _SYSTEM_PROMPT = """\
 You are the user's assistant, and act for them through their apps.
@@ -70,36 +65,6 @@ class _Options(pydantic.BaseModel):
 
     notifications: Level
     hints: bool
-
-
-@functools.cache
-def _mobile() -> Taskset:
-    from orchard_gym.envs.claw.mobile.taskset import Mobile
-
-    return Mobile()
-
-
-@functools.cache
-def _office() -> Taskset:
-    from orchard_gym.envs.claw.mobile.office import OfficeTasks
-
-    return OfficeTasks()
-
-
-@functools.lru_cache(maxsize=4)
-def _from_files(
-    source: str, version: object, own_apps: tuple[type[App], ...], servers: tuple[str, ...]
-) -> Taskset:
-    """Envs on the same files share their scenarios."""
-    return load_scenarios(source, {kind.__name__: kind for kind in own_apps}, servers)
-
-
-def _version_of(source: str) -> object:
-    path = Path(source).expanduser().resolve()
-    files = filter(Path.is_file, sorted(path.iterdir()) if path.is_dir() else [path])
-    return tuple(
-        (file, (status := file.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns) for file in files
-    )
 
 
 class ClawEnv(ToolEnv):
@@ -152,7 +117,7 @@ class ClawEnv(ToolEnv):
         super().__init__(taskset=taskset, max_steps=max_steps, **options)
 
     def setup(self, task: Task) -> None:
-        plan = self._servers.start(_plan(task)) if self._servers else _plan(task)
+        plan = self._servers.start(plan_of(task)) if self._servers else plan_of(task)
         if isinstance(plan, Case):
             self._session = self._running = RetailSession(plan, self._judge)
             self.system_prompt = plan.system_prompt
@@ -186,23 +151,20 @@ class ClawEnv(ToolEnv):
         return self._servers is not None
 
     def _load_taskset(self, source: str) -> Taskset:
-        if _VERSIONS.get(source, source) == "mobile-v1":
-            return _mobile()
-        if _VERSIONS.get(source, source) == "office-v1":
-            return _office()
-        check_source(source, _VERSIONS)
+        if (taskset := tasksets.built_in(source)) is not None:
+            return taskset
+        check_source(source, tasksets.VERSIONS)
         if file := tasks_file(source):
             taskset = load_retail(file, Path(source).expanduser().resolve().name)
-            self.system_prompt = cast(Case, _plan(taskset[0])).system_prompt
+            self.system_prompt = cast(Case, plan_of(taskset[0])).system_prompt
             return taskset
-        servers = self._servers.names if self._servers else ()
-        return _from_files(source, _version_of(source), self._own_apps, servers)  # type: ignore[arg-type]
+        return tasksets.from_files(source, self._own_apps, self._servers.names if self._servers else ())
 
     def _tools(self) -> Mapping[str, Tool]:
         """A scenario chooses its apps, so before the first reset these are the first task's."""
         if self._session:
             return self._session.world.scenario.agent_tools
-        tools = _plan(self._tasks()[0]).scenario.agent_tools
+        tools = plan_of(self._tasks()[0]).scenario.agent_tools
         return {name: tool for name, tool in tools.items() if not isinstance(tool, ServerTool)}
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> Any:
@@ -238,10 +200,10 @@ class ClawEnv(ToolEnv):
 
     def _has_inbox(self) -> bool:
         taskset = self._taskset
-        return taskset.name in _VERSIONS.values() or any(
+        return taskset.name in tasksets.VERSIONS.values() or any(
             app.kind in KINDS
             for task_id in taskset.ids(ALL)
-            for app in _plan(taskset.get(task_id)).scenario.apps.values()
+            for app in plan_of(taskset.get(task_id)).scenario.apps.values()
         )
 
     def _arrival_kinds(self) -> Collection[str]:
@@ -294,28 +256,20 @@ class ClawEnv(ToolEnv):
         return self._running.oracle.next_call()
 
     def _solution_length(self, task: Task) -> int | None:
-        return most_calls(_plan(task))
+        return most_calls(plan_of(task))
 
     def _near_misses(self, task: Task) -> Mapping[str, Sequence[Any]]:
-        plan = self._running.referee.plan if self._servers else _plan(task)
+        plan = self._running.referee.plan if self._servers else plan_of(task)
         return _playable((retail_attempts if isinstance(plan, Case) else attempts).near_misses(plan))
 
     def _known_cheats(self, task: Task) -> dict[str, list[Any]]:
-        plan = self._running.referee.plan if self._servers else _plan(task)
+        plan = self._running.referee.plan if self._servers else plan_of(task)
         return _playable((retail_attempts if isinstance(plan, Case) else attempts).known_cheats(plan))
 
 
 def _playable(found: Mapping[str, Any]) -> dict[str, list[Any]]:
     """They come from dry runs, which cannot know what an MCP server would answer."""
     return {name: calls for name, calls in found.items() if not holds_unknown(calls)}
-
-
-def _plan(task: Task) -> Plan:
-    if not isinstance(task, ScenarioTask):
-        raise InputError(
-            f"Task {task.id} is no Claw task. Take tasks from og.get_tasks, or load scenarios by path."
-        )
-    return task._plan
 
 
 def _app_class(app: object) -> type[App]:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import pydantic
 
+from orchard_gym.core.errors import InputError
 from orchard_gym.core.tasks import Task
 from orchard_gym.envs.claw.plan import Plan
 
@@ -23,3 +24,11 @@ class ScenarioTask(Task):
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         return self
+
+
+def plan_of(task: Task) -> Plan:
+    if not isinstance(task, ScenarioTask):
+        raise InputError(
+            f"Task {task.id} is no Claw task. Take tasks from og.get_tasks, or load scenarios by path."
+        )
+    return task._plan

@@ -8,10 +8,11 @@ import pydantic
 
 from orchard_gym.core.seam import AnyEnv
 from orchard_gym.envs.claw.apps.system import System, UserInterface
-from orchard_gym.envs.claw.env import ClawEnv, _plan
+from orchard_gym.envs.claw.env import ClawEnv
 from orchard_gym.envs.claw.mobile.family import _APPS
 from orchard_gym.envs.claw.mobile.office import OfficeTasks
 from orchard_gym.envs.claw.mobile.taskset import Mobile
+from orchard_gym.envs.claw.task import plan_of
 from orchard_gym.multiagent.roles import Role
 from orchard_gym.multiagent.table import Table
 from orchard_gym.wrappers.base import Options
@@ -85,7 +86,7 @@ def _app_names(env: ClawEnv) -> list[str]:
     """Of all its tasks. The user's messages and the clock stay with the main agent."""
     if isinstance(env._taskset, Mobile | OfficeTasks):
         return list(_APPS)
-    scenarios = (_plan(task).scenario for task in env._taskset)
+    scenarios = (plan_of(task).scenario for task in env._taskset)
     return list(
         dict.fromkeys(
             tool.app

@@ -8,8 +8,9 @@ from orchard_gym.core.errors import Fault, InputError, ToolError
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import AnyEnv, Info, Proceed, ToolWrapper
 from orchard_gym.core.tools import Tool
-from orchard_gym.envs.claw.env import ClawEnv, _plan
+from orchard_gym.envs.claw.env import ClawEnv
 from orchard_gym.envs.claw.scenario import ANSWER
+from orchard_gym.envs.claw.task import plan_of
 from orchard_gym.envs.claw.tau2 import case
 from orchard_gym.envs.claw.tau2.retail import TRANSFER
 from orchard_gym.envs.claw.tau2.session import ASSISTANT, CUSTOMER, RetailSession
@@ -50,7 +51,7 @@ _MORE = "Is there anything else I can help with?"
 
 def has_customers(env: AnyEnv) -> bool:
     base = env.unwrapped
-    return isinstance(base, ClawEnv) and isinstance(_plan(base._tasks()[0]), case.Case)
+    return isinstance(base, ClawEnv) and isinstance(plan_of(base._tasks()[0]), case.Case)
 
 
 def end_conversation(table: "WithCustomer") -> str:
