@@ -133,9 +133,9 @@ class Recorder:
 
     def add_step(self, trace: Trace, env: AnyEnv, action: str, seconds: float) -> tuple[Observation, Info]:
         """Also the verdict, if this step ends the episode."""
-        role = table.turn if trace.roles and (table := table_of(env)) else None
         step, obs, info = self.step(env, action, seconds)
-        step.role = role
+        if trace.roles and (seen := trace.steps[-1] if trace.steps else trace.start):
+            step.role = seen.info.get("role")  # a team's info says whose turn is next
         trace.steps.append(step)
         trace.reward += step.reward
         if has_ended(trace):
