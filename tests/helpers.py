@@ -20,6 +20,10 @@ def add(amount):
     return og.call("add", amount=amount)
 
 
+def tool_names(env):
+    return [tool["function"]["name"] for tool in og.get_tools(env)]
+
+
 def counter_tasks(count=4):
     return og.Taskset(
         og.Task(

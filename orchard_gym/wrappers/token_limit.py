@@ -10,6 +10,7 @@ import pydantic
 
 from orchard_gym.core import messages as texts
 from orchard_gym.core.errors import InputError, describe
+from orchard_gym.core.loading import import_extra
 from orchard_gym.core.messages import MAX_TEXT, Message
 from orchard_gym.core.seam import AnyEnv, Info, Limit, Observation
 from orchard_gym.wrappers.base import TOKENS, Wrapper
@@ -120,10 +121,7 @@ class TokenLimit(Wrapper):
 
 @functools.lru_cache(maxsize=4)
 def _load(path: str) -> _Tokenizer:
-    try:
-        import tokenizers
-    except ImportError:
-        raise InputError("A tokenizer file needs: pip install 'orchard-gym[tokenizers]'") from None
+    tokenizers = import_extra("tokenizers", "tokenizers", "A tokenizer file")
     file = Path(path, "tokenizer.json") if os.path.isdir(path) else Path(path)
     try:
         whole = json.loads(file.read_bytes()) | {"truncation": None, "padding": None}

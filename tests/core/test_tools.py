@@ -9,7 +9,7 @@ import pytest
 
 import orchard_gym as og
 from orchard_gym.core.tools import BadCall, Tool, to_text
-from tests.helpers import Counter
+from tests.helpers import Counter, tool_names
 
 
 class Point(pydantic.BaseModel):
@@ -20,10 +20,6 @@ def checked(hint, value):
     def use(self, value: hint): ...
 
     return Tool(use, ends_episode=False).check({"value": value})["value"]
-
-
-def names(env):
-    return [tool["function"]["name"] for tool in og.get_tools(env)]
 
 
 def test_schema_comes_from_hints_and_docstring():
@@ -129,9 +125,9 @@ def test_an_ending_tool_replaces_submit_and_overrides_keep_the_schema():
         def add(self, amount):
             return "overridden"
 
-    assert names(Counter()) == ["add", "echo", "roll", "fail", "submit"]
+    assert tool_names(Counter()) == ["add", "echo", "roll", "fail", "submit"]
     env = Answering(task_id="count/2")
-    assert names(env) == ["add", "echo", "roll", "fail", "answer"]
+    assert tool_names(env) == ["add", "echo", "roll", "fail", "answer"]
     env.reset()
     assert env.step(og.call("add", amount=1))[0]["text"] == "overridden"
     assert env.step(og.call("answer", total="many"))[1:4] == (0, False, False)
@@ -140,7 +136,7 @@ def test_an_ending_tool_replaces_submit_and_overrides_keep_the_schema():
 
 def test_schemas_are_the_callers_own():
     og.get_tools(Counter())[0]["function"]["name"] = "changed"
-    assert names(Counter())[0] == "add"
+    assert tool_names(Counter())[0] == "add"
 
 
 def test_tools_that_cannot_work_are_refused_where_they_are_written():

@@ -6,7 +6,7 @@ import pytest
 
 import orchard_gym as og
 from orchard_gym.wrappers import UserNoise
-from tests.helpers import Counter, add
+from tests.helpers import Counter, add, tool_names
 from tests.wrappers.plays import play
 
 REQUEST = 'Add "Budget talk" on Sunday 25 May at 13:00, and invite Nadia Mbeki.'
@@ -35,10 +35,6 @@ def together(*actions):
 
 def missing(text):
     return [value for value in VALUES if value not in text]
-
-
-def tool_names(env):
-    return [tool["function"]["name"] for tool in og.get_tools(env)]
 
 
 def test_the_way_to_ask_is_the_same_at_any_rate_and_in_any_stack():

@@ -29,6 +29,7 @@ class Clash(Exception):
 
 
 def folded(text: str) -> str:
+    """Lower case, without accents."""
     return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
 
 

@@ -34,7 +34,7 @@ from orchard_gym.sandboxes.protocol import (
 )
 from orchard_gym.sandboxes.remote.connection import Connection
 from orchard_gym.sandboxes.remote.plain_pod import PlainPod
-from orchard_gym.sandboxes.remote.sandbox import sendable
+from orchard_gym.sandboxes.remote.sandbox import TOO_LONG, sendable
 from orchard_gym.sandboxes.requests import MAX_COMMAND, MAX_PATH, MAX_SECONDS, Refused
 from orchard_gym.sandboxes.shell import FILE_ERRORS
 
@@ -137,10 +137,8 @@ class PlainSandbox:
     def run(
         self, command: str, *, timeout: float = DEFAULT_TIMEOUT, max_output: int = DEFAULT_MAX_OUTPUT
     ) -> CommandResult:
-        if len(command) > MAX_COMMAND:  # the caller's doing, so no fault
-            return CommandResult(
-                output=f"A command may have {MAX_COMMAND} characters at most.\n", exit_code=126
-            )
+        if len(command) > MAX_COMMAND:
+            return TOO_LONG
         result, state = self._run(sendable(command), self._state, timeout, max_output)
         if 0 < len(state) <= _MAX_STATE:
             self._state = state

@@ -31,6 +31,8 @@ from orchard_gym.sandboxes.requests import MAX_COMMAND, MAX_PATH, MAX_SECONDS, R
 _IDLE_SECONDS = 300  # how long a sandbox outlives a killed process
 _START_SECONDS = 3600
 _FILE_WAIT = 20  # longer than for a command, since asking again sends the data again
+# The caller's doing, so no fault.
+TOO_LONG = CommandResult(output=f"A command may have {MAX_COMMAND} characters at most.\n", exit_code=126)
 
 
 def delete(connection: Connection, path: str) -> None:
@@ -126,10 +128,8 @@ class RemoteSandbox:
     def run(
         self, command: str, *, timeout: float = DEFAULT_TIMEOUT, max_output: int = DEFAULT_MAX_OUTPUT
     ) -> CommandResult:
-        if len(command) > MAX_COMMAND:  # the caller's doing, so no fault
-            return CommandResult(
-                output=f"A command may have {MAX_COMMAND} characters at most.\n", exit_code=126
-            )
+        if len(command) > MAX_COMMAND:
+            return TOO_LONG
         timeout = min(max(timeout, 0), MAX_SECONDS)
         body = {"command": sendable(command), "timeout_seconds": timeout, "max_output": max_output}
         with self._usable():

@@ -7,8 +7,8 @@ import orchard_gym as og
 from orchard_gym.envs.swe.edits import edited
 from orchard_gym.envs.swe.problem import Problem
 from orchard_gym.envs.swe.recipes import read_sdist
-from tests.envs.swe.projects import bash, submit
-from tests.envs.swe.test_tasksets import families, tasks_of
+from tests.envs.swe.projects import bash
+from tests.envs.swe.test_tasksets import tasks_of
 
 
 def test_the_libraries_and_their_splits_are_those_of_pypi_fixes():
@@ -28,17 +28,6 @@ def test_recipes_hold_no_code_and_statements_no_place():
         for path, _, _, parts in task.data["source"]["bug"]:
             assert all(len(part.split()) <= 2 for part in parts if isinstance(part, str)), task.id
             assert path not in task.prompt, task.id
-
-
-@pytest.mark.index
-@pytest.mark.parametrize("library", families("pypi-fixes"))
-def test_a_bug_in_each_library(swe, library):
-    env = swe(taskset="pypi-bugs", task_id=f"{library}/10")
-    with og.fork(env) as untouched:
-        assert submit(untouched)[1]["reason"].startswith("Fixed 0 of")
-    env.step(og.oracle_action(env))
-    reward, info = submit(env)
-    assert reward == 1, info["reason"]
 
 
 # Every file that the sandbox may have got from the task, with git's objects and archives unpacked.

@@ -57,8 +57,9 @@ def test_starter_rewards(swe, project, monkeypatch):
 
 @pytest.mark.index
 @pytest.mark.parametrize("library", families("pypi-fixes"))
-def test_a_real_fix_from_each_library(swe, library):
-    env = swe(taskset="pypi-fixes", task_id=f"{library}/1")
+@pytest.mark.parametrize(("taskset", "number"), [("pypi-fixes", 1), ("pypi-bugs", 10)])
+def test_a_task_from_each_library(swe, library, taskset, number):
+    env = swe(taskset=taskset, task_id=f"{library}/{number}")
     with og.fork(env) as untouched:
         assert submit(untouched)[1]["reason"].startswith("Fixed 0 of")
     env.step(og.oracle_action(env))

@@ -120,11 +120,11 @@ def says(*must: Fact | str, may: Iterable[Fact | str] = (), never: Iterable[Fact
     return Facts(must=facts(must), may=facts(may), must_not=facts(never))
 
 
-def only(answers: str | Iterable[str], among: Iterable[str], may: Iterable[Fact | str] = ()) -> Facts:
+def only(answers: str | Iterable[str], among: Iterable[str]) -> Facts:
     """These names, and none of the other candidates."""
     answers = [answers] if isinstance(answers, str) else list(answers)
     right = set(map(words, answers))
-    return says(*answers, may=may, never=[name for name in dict.fromkeys(among) if words(name) not in right])
+    return says(*answers, never=[name for name in dict.fromkeys(among) if words(name) not in right])
 
 
 def _each(*parts: str) -> tuple[str, ...]:

@@ -2,7 +2,7 @@ import { received } from "./dom.js";
 
 const TOKEN = "orchard-token";
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor({ error, env }, status) {
     super(error);
     Object.assign(this, { env, status });

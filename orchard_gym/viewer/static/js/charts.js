@@ -32,7 +32,7 @@ function ticks(most) {
 }
 
 // Each curve is a list of [x, share]. It holds its last value up to the edge.
-export function stepChart(curves, format, describe) {
+function stepChart(curves, format, describe) {
   const marks = ticks(Math.max(...curves.flat().map(([value]) => value)) || 1);
   const x = (value) => LEFT + (value / marks.at(-1)) * (WIDTH - LEFT - RIGHT);
   const y = (share) => TOP + (1 - share) * (HEIGHT - TOP - BOTTOM);

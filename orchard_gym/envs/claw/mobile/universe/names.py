@@ -1,22 +1,16 @@
 """Full names that are never part of one another, some of them easy to confuse."""
 
-import unicodedata
-
 from orchard_gym.envs.claw.mobile.universe.dice import Dice
 from orchard_gym.envs.claw.mobile.universe.words import NAMES
+from orchard_gym.envs.claw.strangers import folded
 
 Name = tuple[str, str, str]  # gender, first name, last name
 _GENDERS = ("Female", "Male")
 
 
-def plain(text: str) -> str:
-    """Lower case, without accents."""
-    return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
-
-
 def slug(text: str) -> str:
     """For a file's name."""
-    return plain(text).replace("'", "").replace(" ", "-")
+    return folded(text).replace("'", "").replace(" ", "-")
 
 
 class Namer:
@@ -31,7 +25,7 @@ class Namer:
         gender = gender or self._dice.pick(_GENDERS)
         while True:
             name = (gender, first or next(self._firsts[gender]), last or next(self._lasts))
-            text = plain(f"{name[1]} {name[2]}")
+            text = folded(f"{name[1]} {name[2]}")
             if not any(text in other or other in text for other in self._taken):
                 self._taken.append(text)
                 return name

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from orchard_gym.envs.claw.mobile.universe.dice import Dice, Record
-from orchard_gym.envs.claw.mobile.universe.names import Name, Namer, plain
+from orchard_gym.envs.claw.mobile.universe.names import Name, Namer
 from orchard_gym.envs.claw.mobile.universe.sizes import Counts
 from orchard_gym.envs.claw.mobile.universe.town import Town
 from orchard_gym.envs.claw.mobile.universe.words import NAMES
+from orchard_gym.envs.claw.strangers import folded
 
 _RETIREMENT_AGE = 67
 _LAST_STUDENT_AGE = 23
@@ -150,7 +151,7 @@ class Cast:
             "job": job,
             "description": about,
             "phone": f"+{code}5550{next(self._lines):06}",
-            "email": plain(f"{first}.{last}@{host}"),
+            "email": folded(f"{first}.{last}@{host}"),
             "address": f"{self._town.address(street)}, {city}",
         }
         return Person(record, f"{first} {last}", role, talk, circle)
