@@ -1,14 +1,14 @@
 """Gymnasium environments for training and judging language-model agents."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import importlib
+import typing
 
 import gymnasium
 import pettingzoo
 
 from orchard_gym.core.team_ids import TEAMS as _TEAMS
 
-if TYPE_CHECKING:
+if typing.TYPE_CHECKING:
     from orchard_gym.core.calls import FINISH, call
     from orchard_gym.core.env import ToolEnv
     from orchard_gym.core.errors import Fault, ForkError, InputError, ToolError
@@ -76,13 +76,13 @@ _NAMES_BY_MODULE = {
     "traces.format": ["Trace"],
 }
 
-if not TYPE_CHECKING:
+if not typing.TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> typing.Any:
         # Loading on first use keeps `import orchard_gym` down to the registration below.
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                value = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+                value = globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
                 return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

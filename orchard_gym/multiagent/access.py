@@ -72,7 +72,7 @@ class Access:
             return []
         if true not in self._env._tools() and true in self._true.values():
             return [next(iter(self._cast))]
-        named = [name for name, role in self._cast.items() if role.names(true)]
+        named = [name for name, role in self._cast.items() if role._names(true)]
         return named or [name for name, role in self._cast.items() if role.tools is None]
 
 

@@ -36,7 +36,7 @@ class Role:
     sees_world: pydantic.StrictBool | None = None
     talks_to: list[str] | None = None
 
-    def names(self, tool: str) -> bool:
+    def _names(self, tool: str) -> bool:
         return any(fnmatch.fnmatchcase(tool, pattern) for pattern in self.tools or ())
 
 

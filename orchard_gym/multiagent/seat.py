@@ -33,10 +33,10 @@ class Seat(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordCons
         self.role = role_called((env.learner or env.lead) if role is None else role, list(env.roles))
         others = [name for name in env.roles if name != self.role]
         chosen = policies.by_role(env, {} if partners is None else partners, others)
-        self.partners = {name: chosen.get(name, policies.RULES) for name in others}
+        self._partners = {name: chosen.get(name, policies.RULES) for name in others}
         self._saved_kwargs = {"role": role, "partners": None if partners is None else dict(partners)}
         self._cast = policies.Cast(
-            {name: policies.agent_for(env, name, each) for name, each in self.partners.items()}
+            {name: policies.agent_for(env, name, each) for name, each in self._partners.items()}
         )
         self.observation_space = env.observation_space_of(self.role)
         self._is_ending_untold = False
@@ -88,7 +88,7 @@ class Seat(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordCons
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Seat":
         twin = memo[id(self)] = object.__new__(type(self))
-        shared = ("_saved_kwargs", "partners")  # they may hold a loaded model
+        shared = ("_saved_kwargs", "_partners")  # they may hold a loaded model
         vars(twin).update(
             {name: each if name in shared else copy.deepcopy(each, memo) for name, each in vars(self).items()}
         )

@@ -46,7 +46,7 @@ def cast_for(env: object, recipe: EnvRecipe, agent: Agent, roles: object) -> tup
     with contextlib.closing(recipe.make()) as made:
         table = table_of(made)
         assert table is not None
-        chosen = dict(seats[0].partners if seats else {})
+        chosen = dict(seats[0]._partners if seats else {})
         chosen |= policies.by_role(table, {} if roles is None else roles, list(table.roles))
         agents = {role: policies.agent_for(table, role, policy) for role, policy in chosen.items()}
     about = {role: _described(policy) for role, policy in sorted(chosen.items())}

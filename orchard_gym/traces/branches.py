@@ -7,6 +7,8 @@ from orchard_gym.core.errors import InputError
 from orchard_gym.core.messages import Message
 from orchard_gym.traces.format import ModelRequest, Trace
 
+__all__ = ["Branch", "branches_of", "prompt_token_ids"]
+
 
 @dataclass(frozen=True)
 class Branch:
