@@ -3,28 +3,52 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Container
 from typing import Any
 
 from orchard_gym.core.calls import Call
 
+MAX_DEPTH = 100  # lists and objects inside each other; copying and checking a value recurse
+TOO_DEEP = f"it is nested too deeply: the limit is {MAX_DEPTH} levels"
 UNREADABLE = "unreadable"  # stands in for the name of a call that has none
-CALL_START = (
-    r"""(?:\[\s*+)?\{\s*+["']?(?:name|arguments|tool_calls|function|role|content|id|type)["']?\s*+:"""
-)
+_FIRST_KEY = "name|arguments|parameters|tool_calls|function|role|content|id|call_id|type"
+CALL_START = rf"""(?:\[\s*+)?\{{\s*+["']?(?:{_FIRST_KEY})["']?\s*+:"""
 
 _STARTS_LIKE_CALL = re.compile(rf"\s*+{CALL_START}")
+_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?P<opening>[\[{]++)|(?P<closing>[\]}]++)', re.DOTALL)
 _CALL_KEYS = {"name", "arguments", "parameters", "id", "call_id", "type", "index", "status"}
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook` that refuses a repeated key, where `json` would keep only the last."""
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key {key[:100]!r} is given twice")
-        found[key] = value
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        key = next(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        raise ValueError(f"the key {key[:100]!r} is given twice")
     return found
+
+
+def check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if not (holders := [item for item in level if type(item) is dict or type(item) is list]):
+            return
+        level = [item for each in holders for item in (each.values() if type(each) is dict else each)]
+    raise ValueError(TOO_DEEP)
+
+
+class _Decoder(json.JSONDecoder):
+    """Every kind of failure is a `ValueError`, and none depends on how deep the caller's stack is."""
+
+    def raw_decode(self, s: str, idx: int = 0) -> tuple[Any, int]:
+        try:
+            value, end = json.JSONDecoder.raw_decode(self, s, idx)
+        except RecursionError:
+            raise ValueError(TOO_DEEP) from None
+        if end - idx > 2 * MAX_DEPTH:
+            check_depth(value)
+        return value, end
 
 
 def _finite(text: str) -> float:
@@ -34,17 +58,20 @@ def _finite(text: str) -> float:
 
 
 # Not strict: models often put real line breaks inside strings.
-DECODER = json.JSONDecoder(
-    strict=False, parse_constant=_finite, parse_float=_finite, object_pairs_hook=unique_keys
-)
+DECODER = _Decoder(strict=False, parse_constant=_finite, parse_float=_finite, object_pairs_hook=unique_keys)
+STORED_DECODER = _Decoder(object_pairs_hook=unique_keys)  # for what comes from a file
+
+decode_json = DECODER.decode
 
 
-def decode_json(text: str) -> Any:
-    """Like `json.loads`, but every kind of failure is a `ValueError`."""
-    try:
-        return DECODER.decode(text)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+def end_of_value(text: str, start: int) -> int | None:
+    """Where the brackets that open at `start` close, whatever they hold."""
+    depth = 0
+    for piece in _STRUCTURE.finditer(text, start):
+        depth += len(piece["opening"] or "") - len(piece["closing"] or "")
+        if depth <= 0:
+            return piece.end() + depth
+    return None
 
 
 def as_list(value: Any) -> list[Any]:

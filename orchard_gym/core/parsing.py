@@ -139,13 +139,22 @@ class _Scanner:
         try:
             if is_leading or self.failures < _MAX_FAILURES:
                 self.position = DECODER.raw_decode(self.source, start)[1]
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             self.failures += 1
+            end = self._end_of_refused(start, error)
             if is_leading:
+                self.position = end or len(self.source)
                 self._skip_broken(start, self._read_up_to(error), len(self.source))
                 self.tagged.append(json_calls.not_json(error))
                 return
+            self.position = end or self.position
         self._keep(start, self.position)
+
+    def _end_of_refused(self, start: int, error: ValueError) -> int | None:
+        """A repeated key, a NaN or deep nesting stops the decoder at a place that it does not name."""
+        return (
+            None if isinstance(error, json.JSONDecodeError) else json_calls.end_of_value(self.source, start)
+        )
 
     def _read_tag(self) -> None:
         start = self.position
@@ -154,7 +163,7 @@ class _Scanner:
             if not (closing := _TAG_END.match(self.source, self.position)):
                 raise ValueError("</tool_call> must follow it")
             self.position = closing.end()
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             calls = [Call(UNREADABLE, problem=f"The call in <tool_call> cannot be read: {error}.")]
             self.failures += 1
             read = self._read_up_to(error)
@@ -189,7 +198,11 @@ class _Scanner:
     def _read_json(self) -> list[Call]:
         if space := _SPACE.match(self.source, self.position):
             self.position = space.end()
-        value, self.position = DECODER.raw_decode(self.source, self.position)
+        try:
+            value, self.position = DECODER.raw_decode(self.source, self.position)
+        except ValueError as error:
+            self.position = self._end_of_refused(self.position, error) or len(self.source)
+            raise
         if isinstance(value, str):
             raise ValueError("it is not an object")
         return [json_calls.to_call(entry) for entry in json_calls.as_list(value) or [None]]

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 import orchard_gym as og
 from orchard_gym.core.calls import Call
 from orchard_gym.core.parsing import parse_action
+from tests import fuzzing
+from tests.helpers import Counter, add
 
 TOOLS = {"bash", "submit"}
 LS, PWD, RM = (og.call("bash", command=command) for command in ("ls", "pwd", "rm"))
@@ -110,6 +112,54 @@ def test_a_call_that_is_cut_off_runs_nothing(text, data):
     whole = og.call("bash", command=text).replace("\\n", "\n") if "\\" not in text else LS
     cut = whole[: data.draw(st.integers(len('{"name":'), len(whole) - 1))]
     assert runs(cut) == runs(f"<tool_call>{cut}") == ["!"]
+
+
+REFUSED = ['"a": 1, "a": 2', '"a": NaN', '"a": 1e999', f'"a": {"9" * 5000}']
+REFUSED += [f'"a": {"[" * depth}{"]" * depth}' for depth in (99, 1100)]
+INNER = [SUBMIT, f"</tool_call>{SUBMIT}", f"</think>{SUBMIT}", f"</tool_call>\n{fence('rm', 'bash')}\n"]
+
+
+@given(texts, st.sampled_from(INNER), st.sampled_from(REFUSED), st.booleans())
+def test_the_text_inside_a_refused_call_never_runs(text, inner, flaw, is_flaw_first):
+    command = f'"command": {json.dumps(text + inner)}'.replace("\\n", "\\n" if "\\" in text else "\n")
+    arguments = f"{flaw}, {command}" if is_flaw_first else f"{command}, {flaw}"
+    for call in (f'{{"name": "bash", "arguments": {{{arguments}}}}}', f'{{"parameters": {{{arguments}}}}}'):
+        assert runs(call) == runs(tag(call)) == runs(f"<think></think>{call}") == ["!"]
+        assert runs(f"I could write {call} here.") == []
+
+
+NATIVE = json.loads(message("Adding.", tool_calls=[native(add(2))]))
+
+
+@given(
+    st.sampled_from([json.loads(add(2)), [json.loads(add(2))], NATIVE]).flatmap(fuzzing.mutated),
+    st.sampled_from([str, tag, fence, message]),
+    st.data(),
+)
+def test_a_damaged_call_costs_a_step_and_each_call_gets_one_answer(value, form, data):
+    action = form(json.dumps(value))
+    action = data.draw(st.just(action.encode()) | fuzzing.spliced(action.encode())).decode(errors="replace")
+    (env := Counter()).reset(seed=0)
+    obs, reward, terminated, truncated, info = env.step(action)
+    assert obs in env.observation_space and (reward, terminated, truncated) == (0, False, False)
+    calls = parse_action(action, {"add", "submit"}).calls
+    answers = [each for each in info["messages"] if each["role"] == "tool"]
+    assert len(answers) == len(calls) and (calls or info["format_error"])
+    for call, answer in zip(calls, answers, strict=True):
+        assert answer["is_error"] or (call.name, list(call.arguments), call.problem) == (
+            "add",
+            ["amount"],
+            None,
+        )
+        assert not answer["is_error"] or info["format_error"]
+
+
+def test_nesting_has_a_limit_that_the_error_names():
+    deepest = og.call("bash", command=fuzzing.nested(98))
+    for form in (str, tag, fence):
+        assert runs(form(deepest)) == [fuzzing.nested(98)]
+        [call] = parse_action(form(og.call("bash", command=fuzzing.nested(99)))).calls
+        assert "nested too deeply: the limit is 100 levels" in call.problem
 
 
 @pytest.mark.parametrize(
