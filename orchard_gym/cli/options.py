@@ -37,7 +37,7 @@ def key_values(pairs: list[str] | None) -> dict[str, Any]:
             raise InputError(f"Expected K=V, not {pair!r}.")
         try:
             parsed[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except ValueError:
+        except (ValueError, RecursionError):
             parsed[name] = text
     return parsed
 

@@ -1,10 +1,10 @@
 """Read task rows from JSON, JSON Lines, parquet, a folder of those, or a Hugging Face data set."""
 
-import codecs
 import contextlib
 import difflib
 import functools
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -15,16 +15,16 @@ from typing import Any
 import pydantic
 
 from orchard_gym.core.errors import InputError, describe
-from orchard_gym.core.json_calls import unique_keys
+from orchard_gym.core.json_calls import check_depth
 from orchard_gym.core.loading import import_extra
 from orchard_gym.core.storage import is_offline
 from orchard_gym.core.tasks import SPLITS, Task, Taskset
+from orchard_gym.core.text_files import json_rows
 from orchard_gym.core.tools import explain
 
 FORMAT_VERSION = 1
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".parquet"}
-_SPACE = re.compile(r"[\s\ufeff]*")  # joined files carry a byte-order mark in the middle
 _SPLIT_NAMES = {"validation": "dev", "valid": "dev", "val": "dev"}
 
 
@@ -84,11 +84,15 @@ def load_taskset(source: str, to_task: Callable[[Row], Task] = plain_task) -> Ta
     return Taskset(tasks, name=source if source.startswith("hf:") else Path(source).resolve().name)
 
 
+def _is_absent(value: Any) -> bool:
+    """Tables fill absent fields with nulls, and pandas with NaN."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def _row(value: Any, place: str, folder: Path) -> Row:
     if not isinstance(value, dict):
         raise InputError(f"{place}: a task must be a JSON object, not {json.dumps(value)[:40]}.")
-    # Tables fill absent fields with nulls.
-    fields = {name: item for name, item in value.items() if item is not None}
+    fields = {name: item for name, item in value.items() if not _is_absent(item)}
     version = fields.pop("format_version", FORMAT_VERSION)
     if str(version) not in (str(FORMAT_VERSION), f"{FORMAT_VERSION}.0"):
         raise InputError(
@@ -108,46 +112,20 @@ def _path_rows(path: Path) -> Iterator[Row]:
         files = sorted(f for f in path.iterdir() if f.suffix.lower() in _SUFFIXES and f.name[0] != ".")
     for file in files:
         try:
-            values = _parquet_values(file) if file.suffix.lower() == ".parquet" else _json_values(file)
+            values = _parquet_values(file) if file.suffix.lower() == ".parquet" else json_rows(file)
+            folder = file.resolve().parent
             for place, value in values:
-                yield _row(value, f"{file}, {place}", file.resolve().parent)
+                yield _row(value, f"{file}, {place}", folder)
         except OSError as error:
             raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None
 
 
-def _read_text(file: Path) -> str:
-    data = file.read_bytes()
-    # Windows PowerShell redirects output as UTF-16.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+def _table_row(value: Any, place: str) -> Any:
     try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file}, line {line}: not {encoding.upper()} text. Save it as UTF-8.") from None
-
-
-def _json_values(file: Path) -> Iterator[tuple[str, Any]]:
-    """Each value of a file that holds lines, one array, or indented objects one after another."""
-    text = _read_text(file)
-    decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
-    position, line, counted = 0, 1, 0
-    while (space := _SPACE.match(text, position)) and space.end() < len(text):
-        line += text.count("\n", counted, space.end())
-        counted = space.end()
-        try:
-            value, position = decoder.raw_decode(text, space.end())
-        except json.JSONDecodeError as error:
-            found = text[error.pos : error.pos + 30].partition("\n")[0]
-            raise InputError(
-                f"{file}, line {error.lineno}, column {error.colno}: not valid JSON "
-                f"({error.msg.removesuffix(' at')}; found {found!r})."
-            ) from None
-        except (RecursionError, ValueError) as error:
-            raise InputError(f"{file}, line {line}: not readable as JSON ({describe(error)}).") from None
-        if isinstance(value, list):
-            yield from ((f"row {number}", item) for number, item in enumerate(value, 1))
-        else:
-            yield f"line {line}", value
+        check_depth(value)
+    except ValueError as error:
+        raise InputError(f"{place}: not readable: {error}.") from None
+    return _without_padding(value)
 
 
 def _without_padding(value: Any) -> Any:
@@ -160,10 +138,12 @@ def _without_padding(value: Any) -> Any:
 def _parquet_values(file: Path) -> Iterator[tuple[str, Any]]:
     parquet = import_extra("pyarrow.parquet", "datasets", f"Reading {file}")
     try:
-        values = parquet.read_table(file).to_pylist()
+        table = parquet.read_table(file)
     except ValueError as error:
         raise InputError(f"{file} is not a parquet file: {error}") from None
-    return ((f"row {number}", _without_padding(value)) for number, value in enumerate(values, 1))
+    values = (value for batch in table.to_batches(max_chunksize=64) for value in batch.to_pylist())
+    for number, value in enumerate(values, 1):
+        yield f"row {number}", _table_row(value, f"{file}, row {number}")
 
 
 def _hub_splits(datasets: Any, source: str) -> Any:
@@ -199,4 +179,5 @@ def _hub_rows(source: str) -> Iterator[Row]:
         if labels and _SPLIT_NAMES.get(name, name) not in SPLITS:
             continue
         for number, value in enumerate(values, 1):
-            yield _row(_without_padding(value) | labels, f"{source}, split {name}, row {number}", Path.cwd())
+            place = f"{source}, split {name}, row {number}"
+            yield _row(_table_row(value, place) | labels, place, Path.cwd())

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, overload
 import pydantic
 
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.json_calls import to_call
+from orchard_gym.core.json_calls import STORED_DECODER, to_call
 
 SPLITS = ("train", "dev", "test")
 ALL = "all"
@@ -21,7 +21,7 @@ def _from_json_text(value: Any) -> Any:
     """Tables and spreadsheets store lists and objects as JSON text."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
-            return json.loads(value)
+            return STORED_DECODER.decode(value)
         except ValueError as error:
             raise ValueError(f"is text that is not valid JSON ({error})") from None
     return value

@@ -11,6 +11,7 @@ import pydantic
 
 from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.text_files import read_json
 from orchard_gym.core.tools import explain
 from orchard_gym.optimizer import harness
 from orchard_gym.optimizer.dag import VERSION, Candidate, Dag
@@ -23,10 +24,7 @@ BEST, BEST_DIFF = "best", "best.diff"
 def read_file(file: Path) -> dict[str, Any] | None:
     if not file.exists():
         return None
-    try:
-        content = json.loads(file.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file} is not valid JSON: {error}") from None
+    content = read_json(file)
     if not isinstance(content, dict) or not isinstance(version := content.get("version"), int):
         raise InputError(f"{file} has no version, so orchard-gym did not write it.")
     if version > VERSION:

@@ -12,6 +12,7 @@ import pydantic
 
 from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.text_files import read_json
 from orchard_gym.rollouts.metrics import Score, compare, summarize
 from orchard_gym.traces.folder import CLEAN, IMAGES, SETTINGS, RunFolder, read_traces, replace_file
 from orchard_gym.traces.format import IMAGE_NAME, VERSION, check_version
@@ -86,10 +87,7 @@ def merge(folders: Sequence[Path], out: Path) -> dict[str, Any]:
 
 
 def _read_json(file: Path) -> dict[str, Any]:
-    try:
-        content: dict[str, Any] = json.loads(file.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{file} is not valid JSON: {error}") from None
+    content: dict[str, Any] = read_json(file)
     check_version(content, str(file))
     return content
 

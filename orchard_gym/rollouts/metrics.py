@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from orchard_gym.core.errors import InputError
 from orchard_gym.traces.format import VERSION, Trace
 
 _Z = 1.959964  # 95%
@@ -33,6 +34,15 @@ class Score:
 
     @classmethod
     def of(cls, trace: Trace) -> "Score":
+        try:
+            return cls._added_up(trace)
+        except (TypeError, OverflowError):
+            raise InputError(
+                f"Episode {trace.task_id} (repeat {trace.repeat}) has tokens or a cost that are no numbers."
+            ) from None
+
+    @classmethod
+    def _added_up(cls, trace: Trace) -> "Score":
         turns = [step.model for step in (*trace.steps, *(trace.requests or ())) if step.model]
         costs = [turn["cost"] for turn in turns if "cost" in turn]
         return cls(

@@ -12,6 +12,7 @@ from typing import Any
 import filelock
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.text_files import read_json, whole_lines
 from orchard_gym.traces.format import VERSION, Trace, check_version, parse_trace
 
 EPISODES, SETTINGS, SUMMARY, IMAGES = "episodes.jsonl", "run.json", "summary.json", "images"
@@ -36,17 +37,8 @@ def image_name(png: bytes) -> str:
 
 
 def _lines(path: Path) -> Iterator[tuple[bytes, Trace]]:
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            if not line.endswith(b"\n"):
-                try:
-                    json.loads(line)
-                except ValueError:
-                    return  # torn by a kill
-                line += b"\n"
-            yield line, parse_trace(line, f"{path}, line {number}")
+    for number, line in whole_lines(path):
+        yield line, parse_trace(line, f"{path}, line {number}")
 
 
 def read_traces(path: str | os.PathLike[str]) -> Iterator[Trace]:
@@ -90,11 +82,7 @@ class RunFolder:
             if taken := [name for name in (EPISODES, SUMMARY) if (self.path / name).exists()]:
                 raise InputError(f"{self.path} holds {taken[0]} of an unknown run. Choose another folder.")
             _write_json(file, settings)
-        try:
-            stored = json.loads(file.read_bytes())
-        except ValueError as error:
-            raise InputError(f"{file} is not valid JSON: {error}") from None
-        check_version(stored, str(file))
+        check_version(stored := read_json(file), str(file))
         if stored != settings and not (self._episodes.exists() and self._episodes.stat().st_size):
             # A start that a typo stopped leaves nothing to protect.
             _write_json(file, stored := settings)

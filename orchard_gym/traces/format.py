@@ -10,11 +10,13 @@ import numpy as np
 import pydantic
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.text_files import encoding_of
 from orchard_gym.core.tools import explain
 
 VERSION = 1
 NOT_STORED = "<not stored>"
 
+_ONE_A_LINE = "The file must hold one episode a line."
 _SECRET_NAME = re.compile(
     r"(api|access|private)[_-]?key|secret|password|authorization|(^|[_-])token$", re.IGNORECASE
 )
@@ -120,19 +122,35 @@ def as_stored(value: Any) -> Any:
 
 def check_version(content: Any, place: str) -> None:
     version = content.get("version") if isinstance(content, dict) else None
-    if not isinstance(version, int):
+    if version is None:
         raise InputError(f"{place} has no version, so orchard-gym did not write it.")
+    if not isinstance(version, int):
+        raise InputError(f"{place} has no version number such as {VERSION}, but {json.dumps(version)[:40]}.")
     if version > VERSION:
         raise InputError(
             f"{place} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
         )
 
 
+def _why_not_json(line: bytes, error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested more deeply than Python can read."
+    if isinstance(error, UnicodeError) or not encoding_of(line).startswith("utf-8"):
+        return "it is not UTF-8 text. Save the file as UTF-8."
+    if isinstance(error, json.JSONDecodeError):
+        problem = f"{error.msg.removesuffix(' at')} at column {error.pos + 1}."
+        is_part = error.doc.strip() in ("{", "[") or error.doc.startswith("[{")
+        return f"{problem} {_ONE_A_LINE}" if is_part or error.msg == "Extra data" else problem
+    return f"{error}."
+
+
 def parse_trace(line: bytes, place: str) -> Trace:
     try:
         content = json.loads(line)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{place} is not valid JSON: {error}") from None
+        raise InputError(f"{place} is not valid JSON: {_why_not_json(line, error)}") from None
+    if isinstance(content, list) and content and isinstance(content[0], dict):
+        raise InputError(f"{place} is an array. {_ONE_A_LINE}")
     check_version(content, place)
     try:
         return Trace.model_validate(content)

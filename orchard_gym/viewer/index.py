@@ -14,6 +14,7 @@ import pydantic
 from typing_extensions import TypedDict
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.text_files import is_blank, is_torn, split_lines
 from orchard_gym.rollouts.metrics import Score
 from orchard_gym.traces.format import VERSION, Trace, parse_trace
 
@@ -125,7 +126,7 @@ class RunIndex:
                 self._forget(status.st_ino)
                 file.seek(0)
             self.modified, self.unread, self._is_torn = status.st_mtime, 0.0, False
-            for line in file:
+            for line in split_lines(file):
                 if not self._add(line):
                     break
                 if time.monotonic() > deadline:
@@ -134,12 +135,12 @@ class RunIndex:
 
     def _add(self, line: bytes) -> bool:
         """False for a last line that may yet be finished."""
-        is_whole, number = line.endswith(b"\n"), self._lines + 1
+        is_whole, number = line.endswith((b"\n", b"\r")), self._lines + 1
         try:
-            if not line.isspace():
+            if not is_blank(line):
                 self._note(_outline(line, f"Line {number}"), number, len(line))
         except InputError as error:
-            if not is_whole:
+            if is_torn(line):
                 self._is_torn = True
                 return False
             self._unreadable.append(f"{error} It is left out.")
@@ -153,7 +154,7 @@ class RunIndex:
     def _note(self, trace: Trace, number: int, size: int) -> None:
         try:
             score = Score.of(trace)
-        except TypeError:
+        except InputError:
             raise InputError(f"Line {number} has tokens or a cost that are no numbers.") from None
         key = Key(trace.task_id, trace.repeat, self._copies[trace.task_id, trace.repeat])
         self._copies[key[:2]] += 1

@@ -37,8 +37,9 @@ def as_table(row):
         "".join(json.dumps(row, indent=2) for row in ROWS).encode(),
         json.dumps([as_table(row) for row in ROWS]).encode(),
         json.dumps([{**row, "format_version": 1, "split": None, "date": "x"} for row in ROWS]).encode(),
+        json.dumps([{"split": float("nan"), "tags": float("nan"), **row} for row in ROWS]).encode(),
     ],
-    ids=["lines", "windows", "utf-16", "array", "indented", "table", "extra fields"],
+    ids=["lines", "windows", "utf-16", "array", "indented", "table", "extra fields", "pandas"],
 )
 def test_json_forms(tmp_path, content):
     (tmp_path / "tasks.json").write_bytes(content)
@@ -80,13 +81,23 @@ def test_values_are_kept(tmp_path):
             '{"id": "b", "prompt": "", "near_misses": [[{"name": ""}]]}',
             "line 2: near_misses.0: step 1 is not",
         ),
-        ('{"id": "b", "id": "c"}', "line 2: not readable as JSON (ValueError: the key 'id' is given twice"),
+        ('{"id": "b", "id": "c"}', "line 2: not readable: the key 'id' is given twice"),
+        ('{"id": "b", "prompt": NaN}', "line 2: prompt: Field required"),
+        (r'{"id": "b", "prompt": "", "data": "{\"a\": 1, \"a\": 2}"}', "line 2: data: is text that is not"),
+        (
+            '{"id": "b", "prompt": "", "tags": "' + "[" * 2000 + '"}',
+            "line 2: tags: is text that is not valid JSON (it is nested too deeply: the limit is 100 levels)",
+        ),
+        ('[{"id": "b", "prompt": ""} {}]', "line 2, column 28: not valid JSON (Expecting ',' delimiter"),
+        ('[{"id": "b", "prompt": ""},]', "line 2, column 28: not valid JSON (Expecting value; found ']')"),
+        ('[{"id": "b", "prompt": ""}', "line 2, column 27: not valid JSON (Expecting ',' delimiter"),
         ('{"format_version": 2}', "line 2: format_version is 2, but this release reads 1"),
         (FIRST, "line 2: the id 'a' is already used at"),
         ("7", "line 2: a task must be a JSON object, not 7"),
         ("// note", "line 2, column 1: not valid JSON (Expecting value; found '// note')"),
         ('{"id": "é"}', "line 2: not UTF-8 text"),
     ],
+    ids=lambda text: text[:60],
 )
 def test_errors_name_the_file_row_and_field(tmp_path, second, message):
     file = tmp_path / "tasks.jsonl"

@@ -49,11 +49,12 @@ def test_a_later_releases_fields_are_kept():
         (VERSION_1.replace(b'"version": 1', b'"version": 2'), "has version 2, but this release reads 1"),
         (VERSION_1.replace(b'"seed": 42', b'"seed": "x"'), "seed"),
         (b"{}\n", "has no version"),
+        (b'{"version": "1"}\n', 'has no version number such as 1, but "1"'),
         (b"[1]\n", "has no version"),
         (VERSION_1[:50] + b"\n", "is not valid JSON"),
         (b"\xff\n", "is not valid JSON"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_line_is_named(tmp_path, line, problem):
     (tmp_path / "episodes.jsonl").write_bytes(VERSION_1 + line + VERSION_1)

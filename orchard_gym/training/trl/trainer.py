@@ -19,6 +19,7 @@ from trl.models import unwrap_model_for_generation
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import base_of, get_tasks
 from orchard_gym.core.tasks import Task
+from orchard_gym.core.text_files import read_json
 from orchard_gym.rollouts.env_recipe import EnvLike
 from orchard_gym.traces.format import Trace
 from orchard_gym.training.balanced import BalancedRollout
@@ -239,7 +240,11 @@ class EnvGRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
         super()._load_optimizer_and_scheduler(checkpoint)
         if self.curriculum and checkpoint and (saved := Path(checkpoint, _CURRICULUM_FILE)).exists():
-            self.curriculum = NoiseCurriculum.from_state(json.loads(saved.read_text()))
+            state = read_json(saved)
+            try:
+                self.curriculum = NoiseCurriculum.from_state(state)
+            except InputError as error:
+                raise InputError(f"{saved}: {error}") from None
 
 
 def env_reward(episode_reward: list[float | None], **_: Any) -> list[float | None]:

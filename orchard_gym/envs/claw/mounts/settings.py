@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.tasks import JsonText
+from orchard_gym.core.text_files import read_json
 from orchard_gym.core.tools import explain
 from orchard_gym.traces.format import NOT_STORED, storable
 
@@ -18,6 +20,8 @@ ServerSource = Mapping[str, Mapping[str, Any]] | str | os.PathLike[str]
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SHORTEST_SECRET = 8  # shorter values, such as `1` or `info`, would be hidden all over a result
+# In other clients' files, and of no meaning here. Any other key may change what a server can do.
+_IGNORED = {"description", "autoApprove", "alwaysAllow", "disabled"}
 
 
 class Settings(pydantic.BaseModel):
@@ -25,12 +29,12 @@ class Settings(pydantic.BaseModel):
 
     type: Literal["stdio", "http", "streamable-http"] | None = None  # as other clients' files have it
     command: str = ""
-    args: list[str] = []
+    args: Annotated[list[str], JsonText] = []
     env: dict[str, str] = pydantic.Field({}, repr=False)
     cwd: str | None = None
     url: str = pydantic.Field("", repr=False)
     headers: dict[str, str] = pydantic.Field({}, repr=False)
-    read_only: list[str] = []
+    read_only: Annotated[list[str], JsonText] = []
     timeout: float = pydantic.Field(60, gt=0, le=1e6)
 
     @pydantic.model_validator(mode="after")
@@ -97,22 +101,26 @@ class Secrets:
 
 
 def read_settings(source: ServerSource) -> dict[str, Settings]:
-    is_file = isinstance(source, str | os.PathLike)
-    servers: Any = _read_file(Path(source).expanduser()) if isinstance(source, str | os.PathLike) else source
+    file = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    try:
+        servers: Any = read_json(file) if file else source
+    except InputError as error:
+        raise InputError(f"mcp_servers: {error}") from None
+    place = f"mcp_servers: {file}" if file else "mcp_servers"
     if isinstance(servers, Mapping) and "mcpServers" in servers:
         servers = servers["mcpServers"]
     if not isinstance(servers, Mapping):
-        raise InputError("mcp_servers must map names to servers, or be the path of a JSON file that does.")
+        hint = "" if file else ", or be the path of a JSON file that does"
+        raise InputError(f"{place} must map names to servers{hint}.")
     settings = {}
     for name, entry in servers.items():
+        if isinstance(entry, Mapping) and entry.get("disabled") is True:
+            continue
         if not isinstance(name, str) or not _NAME.fullmatch(name):
-            raise InputError(f"mcp_servers: {name!r} is no name. Use letters and digits, and single _ or -.")
-        try:
-            settings[name] = server = Settings.model_validate(entry)
-        except pydantic.ValidationError as error:
-            raise InputError(f"mcp_servers: {name}: {explain(error)}.") from None
+            raise InputError(f"{place}: {name!r} is no name. Use letters and digits, and single _ or -.")
+        settings[name] = server = _checked(entry, f"{place}: {name}")
         # An env's arguments are stored with its traces, and no name shows which value is a key.
-        for key, value in () if is_file else (server.env | server.headers).items():
+        for key, value in () if file else (server.env | server.headers).items():
             if not _VARIABLE.search(value):
                 raise InputError(
                     f"mcp_servers: {name}: traces would store the value of {key}. Write it as "
@@ -121,10 +129,12 @@ def read_settings(source: ServerSource) -> dict[str, Settings]:
     return settings
 
 
-def _read_file(path: Path) -> Any:
+def _checked(entry: Any, place: str) -> Settings:
+    if isinstance(entry, Mapping):
+        if entry.get("disabled") not in (None, False):
+            raise InputError(f"{place}: disabled: it must be true or false.")
+        entry = {key: value for key, value in entry.items() if key not in _IGNORED and value is not None}
     try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"mcp_servers: {path} cannot be read: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"mcp_servers: {path} is not valid JSON: {error}.") from None
+        return Settings.model_validate(entry)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}.") from None

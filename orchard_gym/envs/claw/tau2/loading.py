@@ -11,8 +11,9 @@ import pydantic
 
 from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.task_files import Row, _json_values, _read_text, load_taskset, refuse_misspelt
+from orchard_gym.core.task_files import Row, load_taskset, refuse_misspelt
 from orchard_gym.core.tasks import Task, Taskset
+from orchard_gym.core.text_files import read_json, read_text
 from orchard_gym.core.tools import explain
 from orchard_gym.envs.claw.app import Record, adapter
 from orchard_gym.envs.claw.scenario_files.reading import content_digest
@@ -143,11 +144,13 @@ def _task(row: Row) -> FileTask:
 
 
 def _object(file: Path, kind: Any, what: str) -> Record:
-    values = [value for place, value in _json_values(file)]
-    if len(values) != 1:
+    value = read_json(file)
+    if isinstance(value, list) and len(value) == 1:  # as `jq --slurp` leaves it
+        [value] = value
+    if not isinstance(value, dict):
         raise InputError(f"{file} must hold one JSON object.")
     try:
-        return adapter(kind).validate_python(values[0])  # type: ignore[no-any-return]
+        return adapter(kind).validate_python(value)  # type: ignore[no-any-return]
     except pydantic.ValidationError as error:
         raise InputError(f"{file} is no {what}: {explain(error)}.") from None
 
@@ -161,7 +164,7 @@ def _database(file: Path) -> Record:
 
 
 def _policy(file: Path) -> str:
-    if not (policy := _read_text(_needed(file)).lstrip("\ufeff").strip()):
+    if not (policy := read_text(_needed(file)).lstrip("\ufeff").strip()):
         raise InputError(f"{file} is empty.")
     return "\n".join(policy.splitlines())
 

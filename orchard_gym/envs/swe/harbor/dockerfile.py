@@ -12,7 +12,8 @@ _HEREDOC = re.compile(r"""(?:^|\s)\d*<<-?(["']?)([A-Za-z_]\w*)\1""")
 _QUOTED = re.compile(r"""(?<!<<)(?<!<<-)(?:'[^']*'|"(?:[^"\\]|\\.)*")|(<<-?(["'])\w+\2)""")
 _FLAG = re.compile(r"--([\w-]+)(?:=(\S*))?\s+")
 _PIECE = re.compile(
-    r"\$(?P<bare>[A-Za-z_]\w*)|\$\{(?P<name>\w+)(?::(?P<how>[-+])(?P<other>[^{}]*))?\}|\$\{|\\(?P<escaped>.)|.",
+    r"\$(?P<bare>[A-Za-z_]\w*)|\$\{(?P<name>\w+)(?::(?P<how>[-+])(?P<other>[^{}]*))?\}|\$\{|\\(?P<escaped>.)"
+    r"|[\w/+=.-]+|.",
     re.DOTALL,
 )
 _BUILDKIT_FLAGS = {"mount", "network", "security", "chmod", "link", "parents", "exclude", "checksum"}
@@ -27,7 +28,7 @@ class Instruction(NamedTuple):
     @property
     def words(self) -> list[str] | None:
         """If it is written as a JSON list."""
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             if isinstance(words := json.loads(self.text), list) and all(isinstance(w, str) for w in words):
                 return words
         return None
@@ -53,8 +54,10 @@ def parse(text: str) -> list[Instruction]:
             continue
         name, rest = [*(pending + line).strip().split(None, 1), ""][:2]
         name, flags, heredocs, pending = name.upper(), {}, "", ""
-        while flag := _FLAG.match(rest):
-            flags[flag[1]], rest = flag[2] or "", rest[flag.end() :]
+        position = 0
+        while flag := _FLAG.match(rest, position):
+            flags[flag[1]], position = flag[2] or "", flag.end()
+        rest = rest[position:]
         may_have_heredocs = name in ("RUN", "COPY", "ADD") and "<<" in rest
         unquoted = _QUOTED.sub(lambda found: found[1] or "", rest) if may_have_heredocs else ""
         for _, end in _HEREDOC.findall(unquoted):
@@ -90,7 +93,8 @@ def expand(text: str, variables: Mapping[str, str], *, split: bool = True) -> li
         elif piece["escaped"] and (not is_quoted or piece["escaped"] in '"$\\'):
             added = piece["escaped"]
         elif added.isspace() and split and not is_quoted:
-            words, word = [*words, word], None
+            words.append(word)
+            word = None
             continue
         word = (word or "") + added
     return [each for each in (*words, word) if each is not None]

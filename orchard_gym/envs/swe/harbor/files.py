@@ -1,6 +1,5 @@
 """A task folder's files, none of which may lead out of it."""
 
-import codecs
 import functools
 import hashlib
 import io
@@ -11,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from orchard_gym.core.json_calls import MAX_DEPTH, TOO_DEEP
+from orchard_gym.core.text_files import encoding_of
 from orchard_gym.sandboxes.protocol import FILE_TIME
 
 
@@ -44,6 +45,8 @@ def listing(folder: Path, part: str) -> Listing:
     def walk(directory: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Entry]]:
         if directory in above:
             raise ValueError(f"{folder / part / prefix} is a link to a folder above it.")
+        if len(above) > MAX_DEPTH:
+            raise ValueError(f"{folder / part}: {TOO_DEEP}.")
         for name in sorted(os.listdir(directory)):
             status = (path := directory / name).lstat()
             is_read_here = part != "environment" or f"{prefix}{name}" in ("Dockerfile", ".dockerignore")
@@ -92,11 +95,19 @@ def contents(files: Listing) -> Contents:
 
 def _runnable(name: str, data: bytes) -> bytes:
     """A shell cannot run a script as Windows saves it. Other files may have such bytes on purpose."""
-    if not name.endswith(".sh"):
-        return data
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", errors="replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
+    return as_on_unix(data) if name.endswith(".sh") else data
+
+
+def has_lone_returns(data: bytes) -> bool:
+    return b"\r" in data and b"\n" not in data
+
+
+def as_on_unix(data: bytes) -> bytes:
+    """Where the first line ends as on Unix, a later carriage return is meant, as in a here-document."""
+    if (encoding := encoding_of(data)) != "utf-8":
+        data = data.decode(encoding, errors="replace").encode()
+    if has_lone_returns(data):
+        return data.replace(b"\r", b"\n")
     return data.replace(b"\r\n", b"\n") if data.partition(b"\n")[0].endswith(b"\r") else data
 
 

@@ -11,7 +11,7 @@ import pydantic
 
 from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
-from orchard_gym.core.task_files import _read_text
+from orchard_gym.core.text_files import MAX_TEXT_FILE, encoding_of, read_text
 from orchard_gym.core.tools import explain
 from orchard_gym.envs.swe.harbor import dockerfile, files
 from orchard_gym.envs.swe.harbor.files import Listing
@@ -20,7 +20,9 @@ from orchard_gym.envs.swe.harbor.settings import Settings, is_root
 SETTINGS_FILE = "task.toml"
 
 # Benchmarks mark their files so that they can be found in training data. Harbor shows no agent the mark.
-_CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*(?:[ \t]*\n)*", re.IGNORECASE)
+_CANARY = re.compile(
+    r"\A(?:[ \t]*+(?:<!--(?>.*?canary).*-->[ \t]*+|#(?>.*?canary).*+)\n)*+(?:[ \t]*+\n)*+", re.IGNORECASE
+)
 
 
 class Unsupported(InputError):
@@ -65,7 +67,7 @@ class Folder:
             return self.environment
         from docker.utils.build import exclude_paths
 
-        lines = map(str.strip, _text(self.environment[".dockerignore"].path).split("\n"))
+        lines = map(str.strip, read_text(self.environment[".dockerignore"].path).split("\n"))
         kept = exclude_paths(  # type: ignore[no-untyped-call,unused-ignore]
             str(self.path / "environment"), [line for line in lines if line and line[0] != "#"]
         )
@@ -96,14 +98,10 @@ def _as_input_errors(path: Path) -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-def _text(file: Path) -> str:
-    return re.sub(r"\r\n?", "\n", _read_text(file).removeprefix("\ufeff"))
-
-
 def _own_text(folder: Path, name: str) -> str:
     if not (file := files.inside(folder / name, folder)).is_file():
         raise InputError(f"{folder} has no {name}.")
-    return _text(file)
+    return read_text(file)
 
 
 def _read(path: Path) -> Folder:
@@ -112,7 +110,7 @@ def _read(path: Path) -> Folder:
         settings = Settings.parse(text)
     except pydantic.ValidationError as error:
         raise InputError(f"{path / SETTINGS_FILE}: {explain(error)}.") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"{path / SETTINGS_FILE}: {error}") from None
     tests, solution = files.listing(path, "tests"), files.listing(path, "solution")
     if features := [*settings.unsupported(), *_unsupported_files(path, tests | solution)]:
@@ -125,15 +123,24 @@ def _read(path: Path) -> Folder:
         raise InputError(f"{path} has no tests/test.sh.")
     recipe = []
     if (file := files.inside(path / "environment" / "Dockerfile", path)).is_file():
-        # Docker takes any bytes, and only a few instructions matter here.
-        data = file.read_bytes()
-        recipe = dockerfile.parse(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
+        recipe = _read_dockerfile(file, is_built=not settings.environment.docker_image)
     if not settings.environment.docker_image and all(each.name != "FROM" for each in recipe):
         raise InputError(f"{path} needs environment.docker_image, or an environment/Dockerfile with a FROM.")
     folder = Folder(path, settings, instruction, recipe, tests, solution)
     if "$" not in (user := dockerfile.facts_of(recipe).user):
         folder.check_user(user)
     return folder
+
+
+def _read_dockerfile(file: Path, *, is_built: bool) -> list[dockerfile.Instruction]:
+    if file.stat().st_size > MAX_TEXT_FILE:
+        raise InputError(f"{file} is longer than the limit of {MAX_TEXT_FILE:,} bytes.")
+    data = file.read_bytes()
+    # An engine gets the file as it is, and a task must not load for one runtime and fail on another.
+    if is_built and (not encoding_of(data).startswith("utf-8") or files.has_lone_returns(data.rstrip(b"\r"))):
+        raise InputError(f"{file}: Docker reads only UTF-8 with LF or CRLF line ends. Save it so.")
+    # Docker takes any bytes, and only a few instructions matter here.
+    return dockerfile.parse(files.as_on_unix(data).decode(errors="replace").replace("\r\n", "\n"))
 
 
 def _unsupported_files(path: Path, others: Listing) -> Iterator[str]:

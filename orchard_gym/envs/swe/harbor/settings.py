@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from orchard_gym.core.json_calls import MAX_DEPTH, TOO_DEEP, check_depth
 from orchard_gym.core.task_files import _resembled
 
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
@@ -109,6 +110,20 @@ class Solution(_Table):
     env: Variables = {}
 
 
+# The parser's time and memory grow with the square of a dotted key's length.
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
+
+
+def _toml(text: str) -> dict[str, Any]:
+    if _LONG_KEY.search(text):
+        raise ValueError(f"{TOO_DEEP}.")
+    try:
+        check_depth(table := tomllib.loads(text))
+    except RecursionError:
+        raise ValueError(f"{TOO_DEEP}.") from None
+    return table
+
+
 class Settings(_Table):
     schema_version: Any = None
     version: Any = None
@@ -125,7 +140,7 @@ class Settings(_Table):
 
     @classmethod
     def parse(cls, text: str) -> "Settings":
-        settings = cls.model_validate(tomllib.loads(text))
+        settings = cls.model_validate(_toml(text))
         for place, table in settings._tables():
             absent = tuple(name for name in type(table).model_fields if name not in table.model_fields_set)
             for name in table.model_extra or {}:

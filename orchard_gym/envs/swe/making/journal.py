@@ -13,6 +13,8 @@ import filelock
 
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.stopping import Stop, heeding
+from orchard_gym.core.text_files import whole_lines
+from orchard_gym.traces.folder import replace_file
 
 VERSION = 1
 _BEGINNINGS = {"commit", "needs install"}
@@ -40,14 +42,21 @@ class Journal:
             raise
 
     def _open(self, settings: dict[str, Any]) -> None:
-        content = self._path.read_bytes() if self._path.exists() else b""
-        content = content[: content.rfind(b"\n") + 1]
-        try:
-            stored, *entries = map(json.loads, content.splitlines()) if content else [settings]
-            self._known = {entry["key"]: entry["value"] for entry in entries}
-            version = int(stored["version"])
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{self._path} is no journal of `tasks make`. Choose another --out.") from None
+        lines: list[bytes] = []
+        stored, version = settings, VERSION
+        for number, line in whole_lines(self._path) if self._path.exists() else ():
+            try:
+                entry = json.loads(line)
+                if lines:
+                    self._known[entry["key"]] = entry["value"]
+                else:
+                    stored, version = entry, int(entry["version"])
+            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+                raise InputError(
+                    f"{self._path} is no journal of `tasks make`: line {number} cannot be read. "
+                    "Choose another --out."
+                ) from None
+            lines.append(line)
         if version > VERSION:
             raise InputError(
                 f"{self._path} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
@@ -62,8 +71,7 @@ class Journal:
                     f"{self._path} is of a different run: its {name} is {json.dumps(stored.get(name))}, "
                     f"not {json.dumps(value)}. Choose another --out."
                 )
-        with self._path.open("r+b") as file:
-            file.truncate(len(content))
+        replace_file(self._path, lines)  # without a torn last one
 
     def get(self, key: str) -> Any:
         return self._known.get(key)

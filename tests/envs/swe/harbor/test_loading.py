@@ -152,16 +152,50 @@ def test_a_task_reads_only_the_variables_that_the_user_names(tmp_path, monkeypat
             tasks_of(write_task(tmp_path, {"task.toml": text}))
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_files_saved_on_windows_mean_the_same(tmp_path, encoding):
+def test_files_saved_on_another_system_mean_the_same(tmp_path, encoding, end):
     names = ("task.toml", "instruction.md", "tests/test.sh", "solution/solve.sh")
-    saved = {name: GREETING[name].replace("\n", "\r\n").encode(encoding) for name in names}
+    saved = {name: GREETING[name].replace("\n", end).encode(encoding) for name in names}
     data = {"tests/expected.txt": codecs.BOM_UTF8 + b"kept\r\n"}
     plain = read_folder(write_task(tmp_path / "plain", GREETING | data))
     other = read_folder(write_task(tmp_path / "other", GREETING | data | saved))
     assert (other.settings, other.instruction) == (plain.settings, plain.instruction)
     assert files.contents(other.tests | other.solution) == files.contents(plain.tests | plain.solution)
     assert files.contents(other.tests)["expected.txt"][0] == data["tests/expected.txt"]
+
+    recipe = {
+        "environment/Dockerfile": GREETING["environment/Dockerfile"].replace("\n", end).encode(encoding)
+    }
+    with_image = {"task.toml": GREETING["task.toml"] + 'docker_image = "localhost/built"\n'}
+    assert (
+        read_folder(write_task(tmp_path / "a", GREETING | recipe | with_image)).dockerfile == plain.dockerfile
+    )
+    if end == "\r" or encoding == "utf-16":
+        with pytest.raises(InputError, match="Dockerfile: Docker reads only UTF-8 with LF or CRLF"):
+            read_folder(write_task(tmp_path / "b", GREETING | recipe))
+
+
+def test_a_unix_script_keeps_its_carriage_returns(tmp_path):
+    script = b"#!/bin/sh\nprintf 'a\rb' >a; cat >b <<EOF\nline\r\nEOF\n"
+    folder = read_folder(write_task(tmp_path, GREETING | {"tests/test.sh": script}))
+    assert files.contents(folder.tests)["test.sh"][0] == script
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {"task.toml": "metadata" + ".a" * 500_000 + " = 1"},
+        {"task.toml": "metadata.a = " + "[" * 100 + "]" * 100},
+        {"task.toml": "metadata.a = " + "[" * 100_000},
+        {"tests/" + "a/" * 101 + "file": ""},
+    ],
+)
+def test_deep_nesting_is_refused_by_its_limit(tmp_path, changed):
+    with pytest.raises(
+        InputError, match=r"(task\.toml|tests): it is nested too deeply: the limit is 100 levels"
+    ):
+        read_folder(write_task(tmp_path, GREETING | changed))
 
 
 @pytest.mark.parametrize(
