@@ -174,10 +174,12 @@ class Scenario:
                 if not waiting[child.id]:
                     heapq.heappush(ready, places[child.id])
         if stuck := [name for name, count in waiting.items() if count]:
-            path = stuck[:1]
-            while (parent := next(p for p in self.by_id[path[-1]].after if waiting[p])) not in path:
-                path.append(parent)
-            cycle = " → ".join([*path[path.index(parent) :], parent])
+            path, parent = dict[str, int](), stuck[0]
+            while parent not in path:
+                path[parent] = len(path)
+                parent = next(each for each in self.by_id[parent].after if waiting[each])
+            names = list(path)[path[parent] :]
+            cycle = " → ".join([*names[:20], *["…"] * (len(names) > 20), parent])
             raise ValueError(f"event {parent}: its dependencies form a cycle: {cycle}.")
         return tuple(ordered)
 

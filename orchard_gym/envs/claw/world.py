@@ -181,9 +181,8 @@ class World:
         if event_id not in self.done:
             self.done[event_id], self.results[event_id] = entry, result
             for child in self.scenario.children[event_id]:
-                if (self._plays_oracle or child.kind != "oracle") and all(
-                    p in self.done for p in child.after
-                ):
+                # The last first, or an event that waits for thousands would go through them each time.
+                if child.after[-1] in self.done and all(parent in self.done for parent in child.after):
                     self._schedule(child)
 
     def notice_of(self, entry: Entry) -> str:
@@ -277,8 +276,8 @@ class World:
             return True
         tool = self.scenario.tools[event.tool]
         try:
-            # On a copy, since a read may mark an email as read or use up a quota.
-            app = copy.deepcopy(self).app(tool.app)
+            # On a copy, since a read may mark an email as read or use up a quota. It needs no history.
+            app = self._copy({}, log=[], done={}, results={}, news=[], _queue=[]).app(tool.app)
             result = getattr(app, tool.method)(**tool.check(resolved(event.arguments, self.results)))
         except Exception as error:
             if self._plays_oracle and not isinstance(error, ToolError):
@@ -296,10 +295,14 @@ class World:
         alarms = ((time, f"{name}: {text}") for name in names for time, text in self.app(name)._alarms())
         self._alarms = sorted(alarm for alarm in alarms if alarm[0] > self.now)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "World":
+    def _copy(self, memo: dict[int, Any], **instead: Any) -> "World":
         twin = memo[id(self)] = object.__new__(World)
         # What the lists and tables hold is never changed in place.
-        vars(twin).update({k: v.copy() if isinstance(v, list | dict) else v for k, v in vars(self).items()})
-        twin.news = [dict(message) for message in self.news]
+        fields = vars(self) | instead
+        vars(twin).update({k: v.copy() if isinstance(v, list | dict) else v for k, v in fields.items()})
+        twin.news = [dict(message) for message in twin.news]
         twin._apps = {name: copy.deepcopy(app, memo) for name, app in self._apps.items()}
         return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "World":
+        return self._copy(memo)

@@ -16,6 +16,7 @@ import orchard_gym as og
 from orchard_gym.envs.claw import save_scenario
 from orchard_gym.envs.claw.mobile.family import FAMILIES
 from tests.envs.claw.phone import ANSWER, BO, REQUEST, START, Phone, event, scenario, write
+from tests.fuzzing import places_in
 from tests.helpers import write_rows
 
 ENV = "Orchard/Claw-v0"
@@ -297,11 +298,6 @@ def test_a_malformed_scenario_is_refused_with_its_place(tmp_path, message):
     with pytest.raises(og.InputError) as refusal:
         gym.make(ENV, taskset=path)
     assert f"{path}, line 2: {message}" in str(refusal.value)
-
-
-def places_in(value, path=()):
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    return [place for key, item in items for place in ((*path, key), *places_in(item, (*path, key)))]
 
 
 def test_a_wrong_value_anywhere_is_refused_or_playable(tmp_path):

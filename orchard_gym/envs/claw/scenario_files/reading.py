@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import json
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -13,7 +12,7 @@ import pydantic_core
 from orchard_gym.core import storage
 from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import ToolError
-from orchard_gym.core.json_calls import unique_keys
+from orchard_gym.core.json_calls import STORED_DECODER, unique_keys
 from orchard_gym.core.task_files import Row, load_taskset, refuse_misspelt
 from orchard_gym.core.tasks import Task, Taskset
 from orchard_gym.core.tools import explain
@@ -32,6 +31,9 @@ from orchard_gym.envs.claw.scenario_files.layout import (
     FileEvent,
 )
 from orchard_gym.envs.claw.task import ScenarioTask
+
+MAX_EVENTS = 10_000
+MAX_WATCHES = 200  # conditions and validations: each that is open is looked at after every event
 
 _TURN_GATE = re.compile(r"wrapped_condition__turn_idx_(\d+)__")
 _GAIA2_SECONDS, _GAIA2_SECONDS_FOR_TIME = 1800, 420
@@ -63,8 +65,8 @@ def _file(row: Row) -> Record:
     if "metadata" not in fields and "data" in fields:  # a row of the published data set
         try:
             data = fields["data"]
-            fields = json.loads(data, object_pairs_hook=unique_keys) if isinstance(data, str) else data
-        except (RecursionError, ValueError) as error:
+            fields = STORED_DECODER.decode(data.removeprefix("\ufeff")) if isinstance(data, str) else data
+        except ValueError as error:
             raise ValueError(f"data: not valid JSON ({error}).") from None
         if not isinstance(fields, dict):
             raise ValueError("data: must be a scenario, as a JSON object.")
@@ -74,6 +76,8 @@ def _file(row: Row) -> Record:
         raise ValueError(
             f"orchard.version is {version}, but this release reads {VERSION}. Upgrade orchard-gym."
         )
+    if isinstance(events := fields.get("events"), list) and len(events) > MAX_EVENTS:
+        raise ValueError(f"events: there are {len(events):,}, and the limit is {MAX_EVENTS:,}.")
     file: Record = adapter(File).validate_python(fields)
     # ARE adds keys of its own, so unknown ones are ignored; but a slip would drop a time or a dependency.
     parts = [("", fields, File), ("metadata.definition: ", fields["metadata"]["definition"], Definition)]
@@ -119,6 +123,10 @@ def _scenario(
     if duration is None and extras["rules"] == "gaia2":
         duration = _GAIA2_SECONDS_FOR_TIME if "time" in tags else _GAIA2_SECONDS
     events = _without_gates(list(map(_event, file["events"])))
+    if (watches := sum(e.kind in ("condition", "validation") for e in events)) > MAX_WATCHES:
+        raise ValueError(
+            f"events: {watches:,} are conditions or validations, and the limit is {MAX_WATCHES}."
+        )
     scenario = Scenario(
         id=definition["scenario_id"],
         apps=apps | stand_ins([name for name in servers if name not in apps], events),
@@ -174,20 +182,35 @@ def _value(argument: Record) -> Any:
     if not isinstance(value, str) or base.startswith("str") or REFERENCE.fullmatch(value):
         return value
     try:
-        return json.loads(value.lower() if base.startswith("bool") else value)
-    except (RecursionError, ValueError):
-        raise ValueError(f"the argument {name} is no {kind}: {value[:60]!r}") from None
+        return STORED_DECODER.decode(value.lower() if base.startswith("bool") else value)
+    except ValueError as error:
+        raise ValueError(f"the argument {name} is no {kind}: {value[:60]!r} ({error})") from None
+
+
+def _turns_behind(gates: dict[str, int], events: list[Event]) -> dict[str, int]:
+    """By event id: the latest gate's turn that it waits for, however indirectly."""
+    children: dict[str, list[str]] = {}
+    for event in events:
+        for parent in event.after:
+            children.setdefault(parent, []).append(event.id)
+    turns: dict[str, int] = {}
+    for gate in sorted(gates, key=gates.__getitem__, reverse=True):
+        reached = [gate]
+        while reached:
+            if (name := reached.pop()) not in turns:
+                turns[name] = gates[gate]
+                reached += children.get(name, ())
+    return turns
 
 
 def _without_gates(events: list[Event]) -> list[Event]:
     """ARE may save a turn as waiting on a gate. Here it waits on the message that ends the turn before."""
-    gates = {e.id: e.arguments["turn"] for e in events if not e.tool and "turn" in e.arguments}
+    gates = {e.id: e.arguments["turn"] for e in events if not e.tool and type(e.arguments.get("turn")) is int}
     if not gates:
         return events
-    events, turns = [event for event in events if event.id not in gates], dict(gates)
-    for _ in events:  # they come in any order
-        turns |= {e.id: max((turns.get(parent, 0) for parent in e.after), default=0) for e in events}
-    closers = {turns[event.id] + 1: event.id for event in events if event.ends_turn}
+    events = [event for event in events if event.id not in gates]
+    turns = _turns_behind(gates, events)
+    closers = {turns.get(event.id, 0) + 1: event.id for event in events if event.ends_turn}
     for gate, turn in gates.items():
         if turn not in closers:
             raise ValueError(f"event {gate}: no message to the user ends the turn before this gate.")
