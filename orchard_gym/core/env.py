@@ -91,6 +91,7 @@ class ToolEnv(Stepping):
             raise InputError(f"score_at_limit must be True or False, not {score_at_limit!r}.")
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode must be ansi or rgb_array, not {render_mode!r}.")
+        self.metadata = dict(self.metadata)  # before Gymnasium 1.4, a vector env writes its own mode into it
         self.render_mode = render_mode
         self.action_space = Unicode(MAX_ACTION)
         self.observation_space = gym.spaces.Dict(text=Unicode(texts.MAX_TEXT))
