@@ -30,6 +30,7 @@ from orchard_gym.sandboxes.kubernetes.settings import Settings, read_settings
 
 TIMEOUT = 20.0
 _RETRY_SECONDS = 10.0
+_LONGEST_RETRY_AFTER = 32  # that the API server's own flow control asks for
 _KEEP_ENDED = 600.0  # so that whoever used the pod can still learn why it ended
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
@@ -216,6 +217,7 @@ class Cluster:
     def _call(self, doing: str, method: Callable[..., Any], *arguments: object, **options: object) -> Object:
         deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.1
         while True:
+            asked = ""
             try:
                 response = method(
                     *arguments, **options, _preload_content=False, _request_timeout=(5, TIMEOUT)
@@ -223,6 +225,7 @@ class Cluster:
                 return dict(json.loads(response.data))
             except client.ApiException as error:
                 code, reason = error.status or 0, str(error.body or error.reason)
+                asked = (error.headers or {}).get("Retry-After", "")
                 with contextlib.suppress(ValueError, TypeError, KeyError):
                     reason = json.loads(error.body)["message"]
             except (urllib3.exceptions.HTTPError, OSError) as error:
@@ -237,4 +240,5 @@ class Cluster:
                 )
                 failure.status, failure.may_pass = code, may_pass
                 raise failure
-            time.sleep(pause := min(pause * 2, 2))
+            pause = min(pause * 2, 2)
+            time.sleep(max(pause, min(int(asked), _LONGEST_RETRY_AFTER) if asked.isdecimal() else 0))

@@ -94,7 +94,7 @@ class Link:
                 return
             except (OSError, websocket.WebSocketException) as error:
                 trouble = describe(error)
-                if getattr(error, "status_code", None) in (401, 403):
+                if getattr(error, "status_code", None) == 403:  # a 401 passes once the token is renewed
                     raise PermissionError(
                         "the cluster does not allow `get` and `create` on pods/exec."
                     ) from None
