@@ -48,7 +48,7 @@ class Timing(TypedDict):
     event_time_comparator: Optional[Comparator]
 
 
-@pydantic.with_config(extra="forbid")
+@pydantic.with_config(pydantic.ConfigDict(extra="forbid"))
 class EventExtras(TypedDict):
     timing: Optional[Timing]  # stands in for the event's own, which was changed so that ARE loads it
     arguments: Table[Any]  # stand in for those that ARE cannot hold, such as empty text
@@ -89,7 +89,7 @@ class _App(TypedDict):
     app_state: Optional[Any]
 
 
-@pydantic.with_config(extra="forbid")
+@pydantic.with_config(pydantic.ConfigDict(extra="forbid"))
 class _Extras(TypedDict):
     version: Annotated[int, pydantic.Field(ge=1, le=VERSION)]
     rules: Annotated[Literal["orchard", "gaia2"], pydantic.Field(default="orchard")]
