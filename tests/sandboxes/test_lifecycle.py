@@ -1,9 +1,12 @@
 """Who is to blame when a sandbox dies, and what is left when its owner does."""
 
+import errno
 import os
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,8 @@ import orchard_gym as og
 from orchard_gym.core import storage
 from orchard_gym.sandboxes import SandboxSpec, SandboxWrecked
 from orchard_gym.sandboxes.docker import OWNER_LABEL, DockerSandbox
-from orchard_gym.sandboxes.local.sandbox import LocalSandbox
+from orchard_gym.sandboxes.local import files
+from orchard_gym.sandboxes.local.sandbox import LocalSandbox, best_storage
 from tests.helpers import pids_running, unique_sleep, wait_until
 from tests.infra import images
 from tests.sandboxes.conftest import BACKENDS, marked
@@ -66,6 +70,33 @@ def test_a_local_sandbox_killed_from_outside_is_a_fault(closing):
     os.kill(sandbox._process.child.pid, signal.SIGKILL)
     with pytest.raises(og.Fault, match="killed from outside"):
         sandbox.run("sleep 5")
+
+
+def test_a_launcher_killed_as_it_starts_leaves_no_child_to_wait_for(monkeypatch):
+    best_storage()
+    word = unique_sleep()
+    launcher = ["sh", "-c", f"sleep {word} & kill -KILL $$"]
+    monkeypatch.setattr("orchard_gym.sandboxes.local.sandbox.launch_command", lambda *_, **__: launcher)
+    monkeypatch.setattr("orchard_gym.sandboxes.shell._START_PATIENCE", 20)
+    with pytest.raises(og.Fault, match="did not start"):
+        LocalSandbox(SandboxSpec())
+    assert not pids_running(word)
+
+
+def test_only_a_skeleton_in_use_is_kept(tmp_path, monkeypatch):
+    def fill_the_disk(folder):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setenv("ORCHARD_SCRATCH", str(tmp_path))
+    monkeypatch.setattr(files, "hand_over", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        files.skeleton(SandboxSpec())
+    all_built = threading.Barrier(3)
+    monkeypatch.setattr(files, "hand_over", lambda folder: all_built.wait(60))
+    with ThreadPoolExecutor(3) as pool:
+        folders = {skeleton.folder for skeleton in pool.map(files.skeleton, [SandboxSpec()] * 3)}
+    assert list(storage.scratch().iterdir()) == list(folders)
+    assert len(folders) == 1
 
 
 @pytest.mark.parametrize(

@@ -92,15 +92,23 @@ def skeleton(spec: SandboxSpec) -> Skeleton:
         storage.scratch(),
         storage.cache_root(),
     )
-    if key not in _skeletons or not _skeletons[key].folder.is_dir():
-        _skeletons[key] = _build_skeleton(spec)  # if threads race, a spare one is left in scratch
-    return _skeletons[key]
+    if (known := _skeletons.get(key)) and known.folder.is_dir():
+        return known
+    if known:
+        _skeletons.pop(key, None)
+    top = Path(tempfile.mkdtemp(prefix="skeleton-", dir=storage.scratch()))
+    kept = None
+    try:
+        kept = _skeletons.setdefault(key, _build_skeleton(spec, top))
+        return kept
+    finally:
+        if kept is None or kept.folder != top:  # the disk is full, or another thread was faster
+            storage.remove_tree(top)
 
 
-def _build_skeleton(spec: SandboxSpec) -> Skeleton:
+def _build_skeleton(spec: SandboxSpec, top: Path) -> Skeleton:
     python = host.find_python(spec.python)
     folders = sorted(spec.archives.keys() - {spec.workdir})
-    top = Path(tempfile.mkdtemp(prefix="skeleton-", dir=storage.scratch()))
 
     def mount_point(place: Path, *, is_file: bool = False) -> None:
         if is_file:

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import select
+import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +65,24 @@ class Process(Pipes):
         if splits_output:
             self.add_errors(self._read_ends[2])
 
+    def exchange(self, outgoing: bytearray, timeout: float) -> tuple[bytes, bytes]:
+        came = super().exchange(outgoing, timeout)
+        if not any(came) and self._has_just_ended():
+            # Killed as it starts, bubblewrap leaves a child that waits for it for ever, holding the pipes.
+            self._kill_group()
+        return came
+
+    def _has_just_ended(self) -> bool:
+        """Without reaping it, after which its number could be another's."""
+        with contextlib.suppress(ChildProcessError):
+            flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
+            return self.child.returncode is None and os.waitid(os.P_PID, self.child.pid, flags) is not None
+        return False
+
+    def _kill_group(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.child.pid, signal.SIGKILL)
+
     def wait(self, timeout: float) -> int | None:
         """The exit status, or `None` if it still runs. `Popen.wait` would poll, and so be late."""
         if self.child.poll() is None:
@@ -86,5 +105,5 @@ class Process(Pipes):
         for read_end in self._read_ends:
             os.close(read_end)
         if self.wait(2) is None:
-            self.child.kill()
+            self._kill_group()
             self.wait(30)
