@@ -12,6 +12,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import psutil
 import pytest
 
 import orchard_gym as og
@@ -108,6 +109,31 @@ def test_the_context_that_was_started_ahead_may_be_lost_too(visit):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
     assert Driver(page.env).step(CLICK) == "Clicked."
+
+
+def test_a_fork_is_not_given_a_context_that_died_while_it_waited(visit, request):
+    start_spare = Contexts.start_spare
+    request.getfixturevalue("no_spare")
+    page = visit(BUTTON)
+    window, own = page.env.unwrapped._visit.browser.window, processes(page, "renderer")
+    start_spare(window.contexts)
+    wait_until(lambda: processes(page, "renderer") - own)
+    os.kill(*processes(page, "renderer") - own, signal.SIGKILL)
+    wait_until(lambda: not window.channel.chromium.spare, 20)
+    with og.fork(page.env) as branch:
+        branch.step(CLICK)
+        assert og.finish(branch)[1] == 1
+
+
+def test_a_browser_that_can_start_no_page_is_replaced(visit, no_spare):
+    page = visit(BUTTON)
+    zygote = psutil.Process(max(processes(page, "renderer"))).parent()
+    assert "--type=zygote" in " ".join(zygote.cmdline())
+    zygote.kill()
+    wait_until(lambda: not is_running(zygote.pid))
+    other = visit(BUTTON)
+    other.step(CLICK, og.call("done"))
+    assert other.reward == 1
 
 
 def test_a_busy_neighbour_fails_nobody(visit, serve, monkeypatch):

@@ -171,8 +171,17 @@ class Chromium:
                 self.routes[params["sessionId"]] = self.routes[params["targetInfo"]["targetId"]] = mailbox
         else:
             mailbox = self.routes.get(message.get("sessionId") or params.get("targetId"))
+            if message["method"] == "Target.targetCrashed":
+                self._on_crash(params["status"], mailbox)
         if mailbox is not None:
             mailbox.put(message)
+
+    def _on_crash(self, status: str, mailbox: Mailbox | None) -> None:
+        if status == "failed to launch":  # its zygote has died, so no later page would start either
+            self.lost = self.lost or "The browser can no longer start pages."
+        for kind, context in self.spare.copy().items():
+            if self.routes.get(context) is mailbox and (dead := self.spare.pop(kind, None)):
+                self.abandoned.append(dead)
 
 
 _running: Chromium | None = None
