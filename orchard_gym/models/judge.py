@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
 
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.messages import Message, clip, image_part, well_formed
@@ -52,8 +51,6 @@ _QUOTED_VERDICT = re.compile(
 class _Judge(ConfiguredModel):
     """Built from an env's `judge` argument. No verdict is a fault, unless the agent's words are to blame."""
 
-    _provokable: ClassVar[tuple[type[Exception], ...]]
-
     def _complete(self, instructions: str, case: Mapping[str, object], parts: list[Message]) -> Completion:
         text = well_formed(json.dumps(case, indent=1, ensure_ascii=False))
         messages = [
@@ -69,13 +66,14 @@ class _Judge(ConfiguredModel):
         images: Iterable[bytes] = (),
         *,
         harmless: Mapping[str, object],
+        provokable: tuple[type[Exception], ...] = (Filtered,),
     ) -> tuple[bool, str]:
-        """`harmless` stands in for the case's fields that the agent wrote."""
+        """A `provokable` error is the agent's doing if it ends once `harmless` replaces what it wrote."""
         parts = [image_part(png) for png in images]
         try:
             try:
                 completion = self._complete(instructions, case, parts)
-            except self._provokable as refusal:
+            except provokable as refusal:
                 self._complete(instructions, {**case, **harmless}, parts)
                 return False, f"What the agent wrote cannot be judged. {refusal}"
         except (Fault, InputError, ContextFull, UnreadableCall) as error:
@@ -91,8 +89,6 @@ class _Judge(ConfiguredModel):
 
 
 class TextJudge(_Judge):
-    _provokable = (ContextFull, Filtered)
-
     def __call__(self, request: str, purpose: str, reference: str, text: str) -> bool:
         case = {
             "user's request": request,
@@ -100,12 +96,12 @@ class TextJudge(_Judge):
             "reference": reference,
             "assistant's text": text,
         }
-        return self._ask(_TEXT_INSTRUCTIONS, case, harmless={"assistant's text": reference})[0]
+        # The text is not cut short, since what is cut could be what is wrong.
+        harmless, provokable = {"assistant's text": reference}, (Filtered, ContextFull)
+        return self._ask(_TEXT_INSTRUCTIONS, case, harmless=harmless, provokable=provokable)[0]
 
 
 class ScreenJudge(_Judge):
-    _provokable = (Filtered,)
-
     def __call__(
         self, task: str, actions: Sequence[str], screenshots: Iterable[bytes], answer: str
     ) -> tuple[bool, str]:

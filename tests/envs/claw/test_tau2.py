@@ -10,7 +10,7 @@ import orchard_gym as og
 from orchard_gym.core.errors import InputError
 from orchard_gym.envs.claw import save_scenario
 from orchard_gym.envs.claw.tau2.telling import unsaid
-from tests.infra.scripted_model import says
+from tests.infra.scripted_model import fails, says
 
 POLICY = "# Shop rules\n\nCheck who is calling. Hand over with transfer_to_human_agents."
 HOME = {
@@ -400,8 +400,16 @@ def test_a_judge_reads_the_assertions_once_the_database_is_right(shop, scripted_
     assert "No judge read" in ending(started(shop, 2), CANCEL, words="$30.10")["reason"]
 
 
-def test_a_judge_with_no_verdict_is_a_fault(shop, scripted_model):
-    scripted_model.replies = [says("Hm.")]
+def test_words_that_trip_the_judges_filter_are_a_failure(shop, scripted_model):
+    scripted_model.replies = [fails(403, "Your input was flagged."), says("Verdict: fail")]
+    env = started(shop, 2, judge={"model": "judge", "base_url": scripted_model.url})
+    assert "cannot be judged" in ending(env, CANCEL, words="$30.10, curse you")["reason"]
+    assert ["curse" in str(request) for request in scripted_model.requests] == [True, False]
+
+
+@pytest.mark.parametrize("reply", [says("Hm."), fails(400, "prompt is too long")])
+def test_a_judge_with_no_verdict_is_a_fault(shop, scripted_model, reply):
+    scripted_model.replies = [reply]
     env = started(shop, 2, judge={"model": "judge", "base_url": scripted_model.url})
     answer(env, *CANCEL)
     assert env.step("$30.10")[4]["fault"] == "judge_failed"

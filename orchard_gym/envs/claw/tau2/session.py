@@ -95,5 +95,5 @@ class RetailSession(Session):
             "conversation": clip("\n".join(lines), _MOST_FOR_JUDGE).split("\n"),
             "changes": clip("\n".join(changes), _MOST_FOR_JUDGE // 4).splitlines(),
         }
-        is_met, why = judge._ask(_INSTRUCTIONS, evidence)
+        is_met, why = judge._ask(_INSTRUCTIONS, evidence, harmless={"conversation": [], "changes": []})
         return "" if is_met else f"the judge finds {assertion!r} unmet ({clip(why, 300)})"
