@@ -47,6 +47,7 @@ def pytest_configure(config):
     ):
         os.environ.pop(name, None)
     os.environ["PYTHONPATH"] = str(ROOT)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process compiles the package again
 
 
 unavailable = pytest.skip

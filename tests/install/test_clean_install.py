@@ -20,6 +20,14 @@ pytestmark = [pytest.mark.index, pytest.mark.xdist_group("install")]
 
 ROOT_USER, ORDINARY_USER = 0, unprivileged.ID
 
+# pip compiles every Python file that it installs, those of tasks too.
+DIGESTS = """
+import gymnasium as gym, orchard_gym as og
+for env, taskset in ("SWE", "starter"), ("GUI", "starter"), ("GUI", "office"), ("Claw", "mobile"):
+    tasks = og.get_tasks(gym.make(f"Orchard/{env}-v0", taskset=taskset, split="test"))
+    print([task.digest for task in tasks[:20]])
+"""
+
 
 class Shell:
     """A user's shell: a new home, and nothing of ours in its variables."""
@@ -106,6 +114,8 @@ def test_the_three_envs_run_their_reference_solutions(repository, wheel, folder,
     shell.run(venv / "bin/pip", "install", "-q", requirement)
     installed = json.loads(shell.run(venv / "bin/pip", "list", "--format=json"))
     assert "torch" not in {package["name"] for package in installed}
+    ours = subprocess.check_output([sys.executable, "-c", DIGESTS], text=True)
+    assert shell.run(venv / "bin/python", "-c", DIGESTS) == ours
 
     for shell in shells.values():
         checks = json.loads(shell.run(venv / "bin/orchard-gym", "doctor", "--json"))["checks"]
