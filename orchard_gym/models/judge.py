@@ -66,14 +66,13 @@ class _Judge(ConfiguredModel):
         images: Iterable[bytes] = (),
         *,
         harmless: Mapping[str, object],
-        provokable: tuple[type[Exception], ...] = (Filtered,),
     ) -> tuple[bool, str]:
-        """A `provokable` error is the agent's doing if it ends once `harmless` replaces what it wrote."""
+        """A filter's refusal is the agent's doing if it ends once `harmless` replaces what it wrote."""
         parts = [image_part(png) for png in images]
         try:
             try:
                 completion = self._complete(instructions, case, parts)
-            except provokable as refusal:
+            except Filtered as refusal:
                 self._complete(instructions, {**case, **harmless}, parts)
                 return False, f"What the agent wrote cannot be judged. {refusal}"
         except (Fault, InputError, ContextFull, UnreadableCall) as error:
@@ -96,9 +95,7 @@ class TextJudge(_Judge):
             "reference": reference,
             "assistant's text": text,
         }
-        # The text is not cut short, since what is cut could be what is wrong.
-        harmless, provokable = {"assistant's text": reference}, (Filtered, ContextFull)
-        return self._ask(_TEXT_INSTRUCTIONS, case, harmless=harmless, provokable=provokable)[0]
+        return self._ask(_TEXT_INSTRUCTIONS, case, harmless={"assistant's text": reference})[0]
 
 
 class ScreenJudge(_Judge):

@@ -143,6 +143,7 @@ def test_the_policy_gets_a_verdict_and_the_infrastructure_an_error(evaluate, scr
         "slips": [says(calls=[("pre ss", '{"a')]), PRESS, SUBMIT],
         "is unreadable": [fails(400, "Failed to parse tool call"), PRESS, SUBMIT],
         "overflows": [PRESS, too_long],
+        "is filtered": [PRESS, fails(400, "Invalid prompt: your prompt was flagged.")],
         "meets 1": [PRESS, SUBMIT],
         "meets 2": [PRESS, SUBMIT],
     }
@@ -152,6 +153,7 @@ def test_the_policy_gets_a_verdict_and_the_infrastructure_an_error(evaluate, scr
         "verify breaks": ([PRESS, PRESS, PRESS], "verifier_failed"),
         "model fails": ([PRESS, fails(400, "No such adapter")], "No such adapter"),
         "model is gone": ([PRESS, HANGS_UP], "disconnected"),
+        "is aborted": ([PRESS, says("Half", finish_reason="abort")], "abort"),
         "too long at once": ([too_long], "maximum context length"),
     }
     scripts = verdicts | {name: script for name, (script, _) in errors.items()}

@@ -11,7 +11,7 @@ from verifiers.v1.envs.single_agent.env import SingleAgentEnvConfig
 from orchard_gym.agents.react import _UNREADABLE, _for_history, _with_call_ids, _with_every_answer
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.messages import Message
-from orchard_gym.models.causes import Cause, broken_off, cause_of
+from orchard_gym.models.causes import Cause, cause_of
 from orchard_gym.training.verifiers.play import Play, PlayState
 
 _RETRIES = 3
@@ -79,10 +79,6 @@ async def _ask(client: openai.AsyncOpenAI, request: dict[str, Any], trace: Any) 
             raise Fault("The task alone overfills the model's context.", code="model_failed") from error
         trace.stop("context_length")
         return None
-    if said := broken_off(completion):
-        if cause_of(500, said) is Cause.UNREADABLE_CALL:
-            return {"role": "assistant", "content": _UNREADABLE}
-        raise Fault(f"The model's server broke off its reply: {said[:500]}", code="model_failed")
     message = completion["choices"][0]["message"]
     return {"role": "assistant"} | {name: value for name, value in message.items() if value not in (None, [])}
 

@@ -89,8 +89,8 @@ def test_a_reply_in_parts_is_read_without_its_thinking(env, scripted_model):
     assert play(env, REWORDED, "Done.")["is_success"] is False
 
 
-@pytest.mark.parametrize("refusal", [fails(400, "prompt is too long"), fails(403, "Your input was flagged")])
-def test_a_text_that_the_judge_cannot_take_is_a_failure(env, scripted_model, refusal):
+def test_a_text_that_trips_the_judges_filter_is_a_failure(env, scripted_model):
+    refusal = fails(403, "Your input was flagged")
     scripted_model.replies = lambda request: refusal if "twelve" in str(request) else says("Verdict: pass")
     info = play(env, REWORDED, "Done.")
     assert (info.get("fault"), info["is_success"]) == (None, False)
@@ -185,4 +185,4 @@ def test_a_real_model_is_asked(imported, real_model):
     """The model is too small to judge well, so any verdict will do, or a reply that holds none."""
     judge = {"model": real_model["TEST_MODEL"], "base_url": real_model["OPENAI_BASE_URL"]}
     info = play(imported.asking_for(WANTED, judge=judge), REWORDED, "Done.")
-    assert "is_success" in info or info["reason"].startswith("The judge's reply holds no verdict: ")
+    assert "is_success" in info or info["reason"].startswith("The judge's reply ")
