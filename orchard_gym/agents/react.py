@@ -8,11 +8,11 @@ import pydantic
 
 from orchard_gym.agents.protocol import FINISH, ModelAction
 from orchard_gym.core.acting import CALL_FORM
-from orchard_gym.core.errors import Fault, InputError
+from orchard_gym.core.errors import Fault
 from orchard_gym.core.functions import get_system_prompt, get_tools
 from orchard_gym.core.messages import Message, clip, to_messages, well_formed
 from orchard_gym.core.seam import AnyEnv, Info, Observation
-from orchard_gym.core.tools import explain
+from orchard_gym.models.arguments import read_arguments
 from orchard_gym.models.client import Completion, ContextFull, Filtered, ModelClient, UnreadableCall
 
 CONNECTION_ARGS = ("api_key_env", "retries", "timeout")  # these fix no result
@@ -39,15 +39,9 @@ class _Options(pydantic.BaseModel):
 
 class ReAct:
     def __init__(self, model: str, base_url: str | None, model_args: dict[str, Any]) -> None:
-        try:
-            self._options = options = _Options.model_validate(model_args)
-        except pydantic.ValidationError as error:
-            raise InputError(f"Bad model argument: {explain(error)}.") from None
+        refusal = "The react agent sets `{}` itself; leave out that model argument."
+        self._options = options = read_arguments(_Options, model_args, refusal=refusal)
         request = options.model_extra or {}
-        if "api_key" in request:
-            raise InputError("Keys are not arguments. Put it in a variable, and name that with api_key_env.")
-        if taken := sorted(request.keys() & {"model", "base_url", "messages", "tools", "stream"}):
-            raise InputError(f"The react agent sets `{taken[0]}` itself; leave out that model argument.")
         self._client = ModelClient(
             model,
             base_url=base_url,

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import pydantic
 
 from orchard_gym.core import progress
-from orchard_gym.core.errors import Fault, InputError
+from orchard_gym.core.errors import Fault
 from orchard_gym.core.messages import well_formed
 from orchard_gym.core.parsing import parse_action
 from orchard_gym.core.tools import explain
+from orchard_gym.models.arguments import read_arguments
 from orchard_gym.models.client import ContextFull, ModelClient, UnreadableCall
 from orchard_gym.optimizer.briefing import SYSTEM
 from orchard_gym.optimizer.folder import Folder
@@ -39,15 +40,9 @@ class _Options(pydantic.BaseModel):
 
 class Proposer:
     def __init__(self, model: str, base_url: str | None, args: dict[str, Any]) -> None:
-        try:
-            self._options = options = _Options.model_validate(args)
-        except pydantic.ValidationError as error:
-            raise InputError(f"Bad proposer argument: {explain(error)}.") from None
+        refusal = "The proposer sets `{}` itself; leave out that argument."
+        self._options = options = read_arguments(_Options, args, refusal=refusal, of="proposer")
         request = options.model_extra or {}
-        if "api_key" in request:
-            raise InputError("Keys are not arguments. Put it in a variable, and name that with api_key_env.")
-        if taken := sorted(request.keys() & {"model", "base_url", "messages", "tools", "stream"}):
-            raise InputError(f"The proposer sets `{taken[0]}` itself; leave out that argument.")
         self.about = storable({"model": model, "model_args": request})
         self._client = ModelClient(
             model,

@@ -6,8 +6,9 @@ from typing import Any, Literal
 import pydantic
 
 from orchard_gym.agents.proxy.upstream import Upstream
-from orchard_gym.core.errors import InputError
-from orchard_gym.core.tools import explain
+from orchard_gym.models.arguments import read_arguments
+
+_UP_TO_THE_HARNESS = ("input", "retries", "tool_calls", "max_images")
 
 
 class ProxyOptions(pydantic.BaseModel):
@@ -23,27 +24,8 @@ class ProxyOptions(pydantic.BaseModel):
 
     @classmethod
     def read(cls, model_args: dict[str, Any]) -> Any:
-        try:
-            options = cls.model_validate(model_args)
-        except pydantic.ValidationError as error:
-            raise InputError(f"Bad model argument: {explain(error)}.") from None
-        request = options.model_extra or {}
-        if "api_key" in request:
-            raise InputError("Keys are not arguments. Put it in a variable, and name that with api_key_env.")
-        taken = {
-            "model",
-            "base_url",
-            "messages",
-            "input",
-            "tools",
-            "stream",
-            "retries",
-            "tool_calls",
-            "max_images",
-        }
-        if names := sorted(request.keys() & taken):
-            raise InputError(f"`{names[0]}` is up to the harness; leave out that model argument.")
-        return options
+        refusal = "`{}` is up to the harness; leave out that model argument."
+        return read_arguments(cls, model_args, refusal=refusal, also_taken=_UP_TO_THE_HARNESS)
 
     def upstream(self, model: str | None, base_url: str | None) -> Upstream:
         return Upstream(
