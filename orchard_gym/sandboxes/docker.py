@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import functools
+import logging
 import os
 import shlex
 from collections.abc import Iterator
@@ -74,6 +75,12 @@ def _kill_watch(api: docker.APIClient) -> KillWatch:
     return KillWatch(api, f"{OWNER_LABEL}={storage.owner()}")
 
 
+@functools.cache
+def _pass_on(warning: str) -> None:
+    """Once each. A limit that the engine drops, or an image for another processor, is only a warning."""
+    logging.getLogger("orchard_gym").warning("Docker says: %s", warning)
+
+
 def _remove(api: docker.APIClient, container: str | None, snapshot: str | None) -> None:
     if container:
         with contextlib.suppress(*_ENGINE_ERRORS):
@@ -141,6 +148,8 @@ class DockerSandbox(ShellSandbox):
             use_config_proxy=False,
             host_config=host_config,
         )
+        for warning in container.get("Warnings") or ():
+            _pass_on(warning)
         return str(container["Id"])
 
     def fork(self) -> "DockerSandbox":

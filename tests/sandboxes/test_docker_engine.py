@@ -15,7 +15,7 @@ import pytest
 import orchard_gym as og
 from orchard_gym.sandboxes import SandboxSpec
 from orchard_gym.sandboxes.docker import DockerSandbox, _pulled
-from tests.infra import images
+from tests.infra import apptainers, images
 
 
 @pytest.fixture
@@ -71,6 +71,19 @@ def test_dropped_connections_are_a_fault_only_for_the_sandboxes_of_that_time(dro
             sandbox.run("true")
     with contextlib.closing(DockerSandbox(SandboxSpec(image=images.BASH))) as later:
         assert (later.run("echo on").output, later._fate.cause) == ("on\n", None)
+
+
+@pytest.mark.docker
+def test_an_image_for_another_processor_is_named_once(engine, caplog):
+    layer = apptainers.to_tar({"empty": b""})
+    config = json.loads(apptainers.config_of([layer])) | {"architecture": "s390x"}
+    manifest = [{"Config": "config.json", "Layers": ["layer.tar"], "RepoTags": ["localhost/foreign:test"]}]
+    files = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
+    list(engine.load_image(apptainers.to_tar(files | {"layer.tar": layer})))
+    for _ in range(2):
+        with pytest.raises(og.Fault, match="did not start"):
+            DockerSandbox(SandboxSpec(image="localhost/foreign:test"))
+    assert caplog.text.count("linux/s390x") == 1
 
 
 @pytest.mark.parametrize(
