@@ -70,9 +70,8 @@ def _with_buildkit(api: docker.APIClient, context: BinaryIO, name: str, timeout:
     """Only Docker's own client speaks BuildKit's protocol."""
     if not shutil.which("docker"):
         return "its Dockerfile needs BuildKit, so the `docker` command must be on PATH."
-    # The engine must be ours. Without DOCKER_HOST, the SDK follows the current context only from 7.2 on.
-    default = "" if hasattr(docker.DockerClient, "from_context") else "unix:///var/run/docker.sock"
-    engine = ["--host", host] if (host := os.environ.get("DOCKER_HOST") or default) else []
+    # The same engine as the SDK's: DOCKER_HOST before the current context.
+    engine = ["--host", host] if (host := os.environ.get("DOCKER_HOST")) else []
     no_proxies = [
         f"--build-arg={case(f'{kind}_proxy')}="
         for kind in ("http", "https", "ftp", "all")

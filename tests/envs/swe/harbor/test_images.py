@@ -88,7 +88,6 @@ def test_newer_syntax_goes_to_buildkit(harbor, engine, monkeypatch, tmp_path):
 
 
 @pytest.mark.docker
-@pytest.mark.skipif(not hasattr(docker.DockerClient, "from_context"), reason="an older SDK knows no contexts")
 def test_buildkit_builds_on_the_current_contexts_engine(harbor, engine, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(DOWNLOADS / "docker/docker-pkg/deb/usr/bin"))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "client"))
