@@ -66,6 +66,8 @@ decode_json = DECODER.decode
 
 def end_of_value(text: str, start: int) -> int | None:
     """Where the brackets that open at `start` close, whatever they hold."""
+    if not text.startswith(("[", "{"), start):
+        return start
     depth = 0
     for piece in _STRUCTURE.finditer(text, start):
         depth += len(piece["opening"] or "") - len(piece["closing"] or "")

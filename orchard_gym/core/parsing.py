@@ -93,6 +93,7 @@ class _Scanner:
         self.tool_names = tool_names
         self.position = 0
         self.has_thought = False
+        self.has_open_brackets = False
         self.failures = 0
         self._forget()
 
@@ -147,14 +148,17 @@ class _Scanner:
                 self._skip_broken(start, self._read_up_to(error), len(self.source))
                 self.tagged.append(json_calls.not_json(error))
                 return
-            self.position = end or self.position
+            if end:
+                self._skip_broken(start, end, end)
         self._keep(start, self.position)
 
     def _end_of_refused(self, start: int, error: ValueError) -> int | None:
         """A repeated key, a NaN or deep nesting stops the decoder at a place that it does not name."""
-        return (
-            None if isinstance(error, json.JSONDecodeError) else json_calls.end_of_value(self.source, start)
-        )
+        if isinstance(error, json.JSONDecodeError) or self.has_open_brackets:
+            return None
+        end = json_calls.end_of_value(self.source, start)
+        self.has_open_brackets = end is None  # one pass to the end of the text is enough
+        return end
 
     def _read_tag(self) -> None:
         start = self.position
