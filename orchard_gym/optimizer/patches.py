@@ -49,6 +49,14 @@ class Reflection(pydantic.BaseModel):
     lessons: list[str] = pydantic.Field(description="Up to three, of a sentence each.")
 
 
+def _replaced(text: str, old: str, new: str, path: str) -> str:
+    if 0 < text.count("\r\n") == text.count("\n") and "\r" not in old + new:  # a file saved on Windows
+        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+    if (count := text.count(old)) != 1:
+        raise Unfit(f"The text to replace occurs {count} times in {path}, not once.")
+    return text.replace(old, new)
+
+
 def apply(files: Files, patch: Patch) -> Files:
     files = dict(files)
     for path in patch.delete:
@@ -61,10 +69,8 @@ def apply(files: Files, patch: Patch) -> Files:
             files[edit.path] = edit.new
         elif edit.path not in files:
             raise Unfit(f"There is no {edit.path} to edit.")
-        elif (count := files[edit.path].count(edit.old)) != 1:
-            raise Unfit(f"The text to replace occurs {count} times in {edit.path}, not once.")
         else:
-            files[edit.path] = files[edit.path].replace(edit.old, edit.new)
+            files[edit.path] = _replaced(files[edit.path], edit.old, edit.new, edit.path)
     check_files(files)
     return files
 

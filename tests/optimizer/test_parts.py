@@ -21,6 +21,11 @@ def edited(path, new="x", old=None, **more):
     return patches.apply(FILES, patches.Patch(diagnosis="", intent="", edits=edits, **more))
 
 
+def test_an_edit_of_several_lines_fits_a_file_saved_on_windows():
+    patch = patches.Patch(diagnosis="", intent="", edits=[{"path": "main.py", "old": "1\nb", "new": "2\nc"}])
+    assert patches.apply({"main.py": "a = 1\r\nb = 1\r\n"}, patch) == {"main.py": "a = 2\r\nc = 1\r\n"}
+
+
 @pytest.mark.parametrize(
     "path",
     ["../x", "/etc/x", "a/../../x", "a//b", "a\\b", "", ".", ".env", "-x", "x\n", "é", "a/__pycache__/b.pyc"],
