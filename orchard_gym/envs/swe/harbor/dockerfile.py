@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 _HEREDOC = re.compile(r"""(?:^|\s)\d*<<-?(["']?)([A-Za-z_]\w*)\1""")
-_QUOTED = re.compile(r"""(?<!<<)(?<!<<-)(?:'[^']*'|"(?:[^"\\]|\\.)*")|(<<-?(["'])\w+\2)""")
+_QUOTED = re.compile(r"""(?<!<<)(?<!<<-)(?:'[^']*'|"(?:[^"\\]|\\.)*")|(<<-?(["'])\w+\2|\\["\\])""")
 _FLAG = re.compile(r"--([\w-]+)(?:=(\S*))?\s+")
 _PIECE = re.compile(
     r"\$(?P<bare>[A-Za-z_]\w*)|\$\{(?P<name>\w+)(?::(?P<how>[-+])(?P<other>[^{}]*))?\}|\$\{|\\(?P<escaped>.)"

@@ -31,7 +31,7 @@ class Unsupported(InputError):
     def __init__(self, task: object, features: list[str] | None = None) -> None:
         self.features = features or []
         super().__init__(
-            f"{task} uses what is not supported: {'; '.join(features)}. See docs/harbor.md."
+            f"{task} uses what is not supported: {'; '.join(features)}. See docs/swe/harbor.md."
             if features
             else str(task)
         )
