@@ -1,4 +1,4 @@
-"""One episode as it is stored: enough to replay it and to train on it. docs/evaluation/traces.md describes it."""
+"""One episode as it is stored, to replay and to train on. docs/evaluation/traces.md describes it."""
 
 import json
 import os
