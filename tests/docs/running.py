@@ -31,6 +31,7 @@ class Reader(contextlib.ExitStack):
         self.shell = SHELL
         self.variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
         self.variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles the package anew
+        self.variables["OMP_NUM_THREADS"] = "1"  # PyTorch's threads spin when other tests hold the cores
         for role in ("AUTHOR", "COMMITTER"):
             self.variables |= {f"GIT_{role}_NAME": "reader", f"GIT_{role}_EMAIL": "reader@example.com"}
         self._model = self.enter_context(WireModel())
