@@ -57,6 +57,7 @@ def test_pettingzoos_own_tests(team):
     zoo.parallel_seed_test(parallel, num_cycles=20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [[], [all_noise]], ids=["clean", "noisy"])
 @pytest.mark.parametrize(
     ("team", "options", "count"),

@@ -85,6 +85,7 @@ def test_rules_can_be_the_agent():
     assert og.evaluate(Team(Counter(), ROLES), "rules", roles={"boss": "oracle"})["success_rate"] == 1
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_policy_for_each_role(tmp_path, scripted_model):
     scripted_model.replies = lambda request: says("I won't.")
     team = ("eval", "Orchard/Claw-A2A-v0", "--agent", "oracle", "--limit", 2, "--env-arg", "max_messages=200")

@@ -3,11 +3,14 @@
 import json
 
 import gymnasium as gym
+import pytest
 
 import orchard_gym as og
 from orchard_gym.rollouts.episodes import episode_seed
 from tests.infra.scripted_model import says
 from tests.optimizer.stage import PROMPT, changes, episodes_in, more_turns, patch, planted, results
+
+pytestmark = pytest.mark.slow
 
 ONE_OF_EACH = {"train_limit": 1, "dev_limit": 1, "test_limit": 1}
 

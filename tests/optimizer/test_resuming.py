@@ -14,6 +14,8 @@ from tests.helpers import ROOT, cli, read_rows, wait_until, write_rows
 from tests.infra.scripted_model import HANGS_UP, ScriptedModel, fails
 from tests.optimizer.stage import ENV, counter, counting_tasks, episodes_in, more_turns, planted, stored
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def flags(tmp_path):

@@ -54,6 +54,7 @@ def run(tmp_path_factory):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_planted_defects_are_mended(run):
     out, summary, nodes, *_ = run
     statuses = [node["status"] for node in nodes.values()]

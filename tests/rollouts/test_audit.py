@@ -25,6 +25,7 @@ def test_tasks_that_another_process_cannot_load_are_repeated_in_this_one():
     assert (report["without_solution"], report["checks"]["repeat"]) == (["open"], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "tasks", "check", "detail"),
     [
@@ -53,6 +54,7 @@ def test_each_broken_promise_is_caught(env, tasks, check, detail):
     assert report["failures"][0]["detail"].startswith(detail)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "env",
     [*(id for id in gym.registry if id.startswith("Orchard/")), Refunds(taskset=REFUNDS), Screen],

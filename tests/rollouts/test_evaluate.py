@@ -86,6 +86,7 @@ def test_an_envs_wrappers_are_made_again():
     assert (summary["successes"], summary["faults"], summary["mean_steps"]) == (1, 0, 2)
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_again_and_again_loses_and_doubles_nothing(tmp_path):
     file, kept = tmp_path / "episodes.jsonl", b""
     command = [sys.executable, "-m", "orchard_gym", "eval", "tests.helpers:Screen", "--out", tmp_path]

@@ -48,6 +48,7 @@ def test_splits_share_no_universe_and_test_has_families_of_its_own():
     assert len(set(map(family_of, test.ids)) - set(map(family_of, train.ids))) == 10
 
 
+@pytest.mark.slow
 def test_ten_thousand_training_tasks_differ_in_what_they_ask_and_want():
     demands = {
         (task.prompt, repr([(event.tool, event.arguments) for event in task._plan.steps]))

@@ -300,6 +300,7 @@ def test_the_oracle_works_and_random_calls_break_nothing(name, options):
         assert (summary["success_rate"], summary["faults"]) == (rate, 0)
 
 
+@pytest.mark.slow
 def test_check_env_passes(options):
     og.check_env("Orchard/GUI-v0", action_format="anthropic", **options)
 

@@ -66,6 +66,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(watchdog, "STALL_SECONDS", 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("control", "button"),
     [(control, "left") for control in CONTROLS]

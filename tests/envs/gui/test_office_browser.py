@@ -135,6 +135,7 @@ def test_nothing_is_deleted_without_a_yes(env):
     assert [entry.tool for entry in user.site.writes] == ["Notes__delete_note"]
 
 
+@pytest.mark.slow
 def test_hostile_text_runs_nothing_and_pushes_no_control_off_the_page(env):
     user = User(env)
     user.open("/board/new")

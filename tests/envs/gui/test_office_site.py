@@ -271,6 +271,7 @@ def test_users_text_stays_text_on_every_page():
         ), url
 
 
+@pytest.mark.slow
 def test_no_request_raises_or_leaves_the_site(driver):
     rng, desk = random.Random(4), driver.scene._desk
     junk = [

@@ -88,6 +88,7 @@ def facts_in(result):
     return list(filter(None, facts))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_solution_earns_1_and_passes_the_pages_that_hold_what_claw_reads(family):
     for number in (315, 316):

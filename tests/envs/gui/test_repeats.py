@@ -44,6 +44,7 @@ def wander(tasks, seed, pause=0.0):
     return digests
 
 
+@pytest.mark.slow
 def test_a_restless_page_repeats_however_long_the_agent_thinks_and_in_any_process(task_file):
     tasks = task_file(RESTLESS, {"part.html": "part"})
     first = wander(tasks, 1)

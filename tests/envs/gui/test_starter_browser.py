@@ -53,6 +53,7 @@ class User:
         return info["is_success"] or info["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_solution_works_on_a_small_screen(env, family):
     env.reset(options={"task_id": f"{family}/312"})
@@ -63,6 +64,7 @@ def test_the_solution_works_on_a_small_screen(env, family):
     assert reward == 1, info["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task_id", ["press-button/1", "confirm-delete/1"])
 def test_the_audit_passes(task_id):
     report = og.audit("Orchard/GUI-v0", task_id=task_id)

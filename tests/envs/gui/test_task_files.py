@@ -53,6 +53,7 @@ def test_the_check_runs_in_the_first_tab(visit):
     assert page.reward == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"coordinates": "normalized"}, {"action_format": "qwen"}])
 def test_audit_passes_and_leaving_the_page_is_no_way_to_make_something_go_away(task_file, options):
     tasks = task_file(

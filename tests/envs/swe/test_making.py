@@ -14,6 +14,8 @@ from orchard_gym.envs.swe.making.maker import Maker
 from tests.helpers import cli, read_rows, wait_until
 from tests.infra.scripted_model import says
 
+pytestmark = pytest.mark.slow
+
 PRICES = """\
 def net_total(prices, discount):
     total = sum(prices)

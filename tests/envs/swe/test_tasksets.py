@@ -36,6 +36,7 @@ def test_no_project_is_in_two_splits(name):
     assert len({(task.id.partition("/")[0], task.split) for task in tasks_of(name)}) == len(families(name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("project", families("starter"))
 def test_starter_rewards(swe, project, monkeypatch):
     monkeypatch.setenv("ORCHARD_OFFLINE", "1")
