@@ -91,8 +91,17 @@ def steps(results):
                     info = env.step(action)[4]
                 assert not info["messages"][0]["is_error"]
 
-        times = medians(30, ours=ours, are=are("call", name, arguments, 20))
+        def floor(clock, name=name, arguments=arguments):
+            env.reset()
+            tool = env.unwrapped._tools()[name]
+            method = getattr(env.unwrapped._running.world.app(tool.app), tool.method)
+            for _ in range(20):
+                with clock():
+                    method(**arguments)
+
+        times = medians(30, ours=ours, floor=floor, are=are("call", name, arguments, 20))
         results.faster(f"step, {what}", times["ours"], "ARE's bare call", times["are"], goal)
+        results.plain(f"step, {what}", times["ours"], ("the tool's function alone", times["floor"]))
 
 
 def generation(results):

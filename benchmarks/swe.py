@@ -1,7 +1,4 @@
-"""Orchard/SWE-v0 beside a bare shell, SWE-ReX and `cp -a`. docs/performance.md has the method.
-
-python benchmarks/swe.py [RUNTIME]
-"""
+"""Orchard/SWE-v0 beside a bare shell, SWE-ReX and `cp -a`. docs/performance.md has the method."""
 
 import asyncio
 import contextlib
@@ -10,7 +7,6 @@ import os
 import random
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -21,11 +17,9 @@ from timing import Results, medians
 
 import orchard_gym as og
 
-RUNTIME = sys.argv[1] if len(sys.argv) > 1 else "local"
-
 
 def make(**options):
-    return gym.make("Orchard/SWE-v0", runtime=RUNTIME, max_steps=None, **options)
+    return gym.make("Orchard/SWE-v0", runtime="local", max_steps=None, **options)
 
 
 def step_and_reset(results):

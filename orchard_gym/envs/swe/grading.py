@@ -144,18 +144,21 @@ class Grader:
     def _apply(self, sandbox: Sandbox, patch: bytes) -> list[str]:
         """Apply the patch less what is protected. git says what it touches, since headers can lie."""
 
-        def git(script: str) -> str:
-            # Through a file, since a backend may cut long output, and a path could hide in the cut.
+        def git(script: str) -> None:
             result = sandbox.run(f"{self._git(script)} >{_SCRATCH}/git.out", timeout=self.timeout)
             if result.exit_code:
                 raise BadReport(f"The patch does not apply: {result.output[-500:].strip()}")
+
+        def ask_git(script: str) -> str:
+            # Through a file, since a backend may cut long output, and a path could hide in the cut.
+            git(script)
             try:
                 return sandbox.read(f"{_SCRATCH}/git.out", max_bytes=4 * MAX_PATCH).decode(errors="replace")
             except OSError as error:
                 raise BadReport(f"The patch cannot be examined: {error.strerror}.") from None
 
         def keeps_the_runners_settings(path: str, *objects: str) -> bool:
-            texts = [git(f"git cat-file blob {name}") if name.strip("0") else "" for name in objects]
+            texts = [ask_git(f"git cat-file blob {name}") if name.strip("0") else "" for name in objects]
             return runner_settings(path, texts[0]) == runner_settings(path, texts[1])
 
         try:
@@ -163,7 +166,7 @@ class Grader:
         except OSError as error:
             raise BadReport(f"The patch does not fit in the sandbox: {error.strerror}.") from None
         apply = "git apply --whitespace=nowarn"
-        listing = git(
+        listing = ask_git(
             f"cp {BASE_GIT}/index {_SCRATCH} && {apply} --cached {_SCRATCH}/agent.patch && "
             "git diff-index --cached --no-renames HEAD"
         )
