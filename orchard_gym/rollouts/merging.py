@@ -11,7 +11,7 @@ from typing import Any
 import pydantic
 
 from orchard_gym.core import progress, storage
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import InputError, first_few
 from orchard_gym.core.text_files import read_json
 from orchard_gym.rollouts.metrics import Score, compare, summarize
 from orchard_gym.traces.folder import CLEAN, IMAGES, SETTINGS, RunFolder, read_traces, replace_file
@@ -133,13 +133,14 @@ def _check_each_once(shards: list[_Shard]) -> None:
         if (earlier := given.setdefault(shard.index, shard)) is not shard:
             raise InputError(f"Shard {shard.index}/{count} is given twice: {earlier.path} and {shard.path}.")
     if missing := [f"{index}/{count}" for index in range(count) if index not in given]:
-        raise InputError(f"{len(missing)} of {count} shards are missing: {_some(missing)}.")
+        raise InputError(f"{len(missing)} of {count} shards are missing: {first_few(missing, 20)}.")
 
 
 def _join(shards: list[_Shard], part: str, out: RunFolder, bar: progress.Bar) -> list[Score]:
     """Copy the episodes and their images. The scores are in the order that `evaluate` sums them in."""
     scores: dict[tuple[str, int], Score] = {}
     unfinished = []
+    by_files: dict[str, _Shard] = {}
     for shard in shards:
         folder, repeats = shard.path / part, shard.settings(part)["repeats"]
         left = {(task_id, repeat) for task_id in shard.plan.task_ids for repeat in range(repeats)}
@@ -154,6 +155,11 @@ def _join(shards: list[_Shard], part: str, out: RunFolder, bar: progress.Bar) ->
             for name in (seen.image for seen in (trace.start, *trace.steps) if seen and seen.image):
                 if not (out.path / name).is_file():
                     raise InputError(f"{folder / name}, of {trace.task_id}, is missing or damaged.")
+            if digest := (trace.harness or {}).get("files_digest"):
+                by_files.setdefault(str(digest), shard)
+            if len(by_files) > 1:
+                first = next(iter(by_files.values()))
+                raise InputError(f"{first} and {shard} are of different runs: the harness's files differ.")
             left.remove(episode)
             scores[episode] = Score.of(trace)
             out.add(trace)
@@ -162,9 +168,5 @@ def _join(shards: list[_Shard], part: str, out: RunFolder, bar: progress.Bar) ->
             unfinished.append(f"{shard} has {total - len(left)} of {total} {part}{' ' * bool(part)}episodes")
         bar.update(advance=1)
     if unfinished:
-        raise InputError(f"Unfinished: {_some(unfinished)}. The same `eval` command resumes a shard.")
+        raise InputError(f"Unfinished: {first_few(unfinished, 20)}. The same `eval` command resumes a shard.")
     return [score for _, score in sorted(scores.items())]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

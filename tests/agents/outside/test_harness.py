@@ -9,6 +9,7 @@ import gymnasium as gym
 import pytest
 
 import orchard_gym as og
+from orchard_gym.rollouts.merging import merge
 from orchard_gym.rollouts.replaying import replay_traces
 from tests.helpers import Counter, Screen, cli, counter_tasks, pids_running, unique_sleep, wait_until
 from tests.infra.scripted_model import fails, says
@@ -252,7 +253,7 @@ def test_a_run_resumes_only_with_the_files_that_it_began_with(tmp_path):
 
     def run():
         options = {"limit": 1, "out": episodes.parent, "model_args": {"files": str(tmp_path)}}
-        return og.evaluate(Counter, "cmd:sh main.sh", taskset=counter_tasks(), **options)
+        return og.evaluate(Counter, "cmd:sh main.sh", **options)
 
     summary, stored = run(), episodes.read_text()
     os.utime(script, (1, 1))
@@ -269,6 +270,17 @@ def test_a_run_resumes_only_with_the_files_that_it_began_with(tmp_path):
     del older["harness"]["files_digest"]
     episodes.write_text(json.dumps(older) + "\n")
     assert run() == summary
+
+
+def test_shards_merge_only_if_their_files_were_the_same(tmp_path):
+    (files := tmp_path / "files").mkdir()
+    for name, shard, script in [("a", "0/2", "echo one"), ("b", "1/2", "echo one"), ("c", "1/2", "echo two")]:
+        (files / "main.sh").write_text(script)
+        options = {"limit": 2, "shard": shard, "model_args": {"files": str(files)}}
+        og.evaluate(Counter, "cmd:sh main.sh", out=tmp_path / name, **options)
+    with pytest.raises(og.InputError, match="the harness's files differ"):
+        merge([tmp_path / "a", tmp_path / "c"], tmp_path / "all")
+    assert merge([tmp_path / "a", tmp_path / "b"], tmp_path / "all")["episodes"] == 2
 
 
 @pytest.mark.parametrize(
