@@ -54,7 +54,7 @@ class Action:
 
 def parse_action(action: str, tool_names: Container[str] = ()) -> Action:
     """Split an action into calls and text. Never raises: what is broken becomes a `Call.problem`."""
-    value = _whole_json(action)
+    value = whole_json(action)
     if type(value) is dict and len(value) == 2:  # the usual case, as `og.call` writes it
         name, arguments = value.get("name"), value.get("arguments")
         if type(name) is str and name and type(arguments) is dict:
@@ -63,14 +63,14 @@ def parse_action(action: str, tool_names: Container[str] = ()) -> Action:
         return Action(calls=calls)
     if isinstance(value, dict) and (value.get("role") == "assistant" or "tool_calls" in value):
         action = _content_of(value)
-        value = _whole_json(action)
+        value = whole_json(action)
     parsed = _Scanner(action, tool_names).scan() if value is None else Action(text=action.strip())
     if not parsed.calls and (calls := json_calls.calls_in_text(parsed.text, tool_names)):
         return Action(calls=calls)
     return parsed
 
 
-def _whole_json(text: str) -> Any:
+def whole_json(text: str) -> Any:
     try:
         return json_calls.decode_json(text) if text.lstrip().startswith(("{", "[")) else None
     except ValueError:
@@ -236,7 +236,7 @@ class _Scanner:
         closing = self._find_closing(opening["fence"], is_shell=language in _SHELL_LANGUAGES)
         end = closing.start() if closing else len(self.source)
         body = self.source[start:end]
-        if not self.has_thought and self._unopened_think_end(start, end) and _whole_json(body) is None:
+        if not self.has_thought and self._unopened_think_end(start, end) and whole_json(body) is None:
             if think_end := _LINE_EDGE_THINK_END.search(self.source, start, end):
                 self.position = think_end.start()  # a fence left open while thinking
                 return

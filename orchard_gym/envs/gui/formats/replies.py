@@ -8,7 +8,7 @@ from typing import Any
 from orchard_gym.core import json_calls
 from orchard_gym.core.calls import Call
 from orchard_gym.core.json_calls import UNREADABLE
-from orchard_gym.core.parsing import parse_action
+from orchard_gym.core.parsing import parse_action, whole_json
 
 COMPUTER_CALL = "computer_call"
 ENV_TOOLS = frozenset(
@@ -51,7 +51,7 @@ class Reply:
 
 def open_reply(action: str) -> Reply:
     """Unwrap a response, a message, a list of blocks or one block. Anything else is the model's text."""
-    value = _json_in(action)
+    value = whole_json(action)
     entries = json_calls.as_list(value)
     if not any(map(_is_wrapped, entries)):
         calls = json_calls.calls_in(value, ENV_TOOLS, native=True)
@@ -75,7 +75,7 @@ def read_text(reply: Reply, tool: str | None) -> list[Call]:
         return [dataclasses.replace(call, id=None) for call in parsed.calls]
     if fenced := _JSON_FENCE.fullmatch(text):
         text = fenced[1].strip()
-    value = _json_in(text)
+    value = whole_json(text)
     entries = [entry for entry in json_calls.as_list(value) if isinstance(entry, dict)]
     if tool and any(entry.keys() & {"action", "actions", "type"} for entry in entries):
         return [
@@ -87,13 +87,6 @@ def read_text(reply: Reply, tool: str | None) -> list[Call]:
     elif (value is None and _LIKE_JSON.match(text)) or _LIKE_REPR.match(text):
         reply.unfinished = "The action is not valid JSON."
     return []
-
-
-def _json_in(text: str) -> Any:
-    try:
-        return json_calls.decode_json(text) if text.lstrip().startswith(("{", "[")) else None
-    except ValueError:
-        return None
 
 
 def _is_wrapped(value: Any) -> bool:
