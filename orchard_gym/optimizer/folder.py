@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from orchard_gym.core.text_files import read_json
 from orchard_gym.core.tools import explain
 from orchard_gym.optimizer import harness
 from orchard_gym.optimizer.dag import VERSION, Candidate, Dag
-from orchard_gym.traces.folder import EPISODES
+from orchard_gym.traces.folder import EPISODES, replace_file
 
 SETTINGS, DAG, SUMMARY, REPORT = "optimize.json", "evodag.json", "summary.json", "report.md"
 BEST, BEST_DIFF = "best", "best.diff"
@@ -90,12 +89,7 @@ class Folder:
     def write_text(self, name: str, text: str) -> None:
         file = self.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_name(f".{file.name}.part")
-        with partial.open("wb") as opened:
-            opened.write(text.encode())
-            opened.flush()
-            os.fsync(opened.fileno())
-        partial.replace(file)
+        replace_file(file, [text.encode()])
 
     def read_dag(self) -> Dag:
         return read_dag(self.path / DAG)
