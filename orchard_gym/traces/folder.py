@@ -1,11 +1,12 @@
 """A run's folder. A kill at any moment leaves it readable, with every finished episode in it once."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,27 @@ EPISODES, SETTINGS, SUMMARY, IMAGES = "episodes.jsonl", "run.json", "summary.jso
 CLEAN = "clean"  # the folder of a noisy run's counterpart
 
 
+@contextlib.contextmanager
+def _writing(path: Path, undo: Callable[[], None]) -> Iterator[None]:
+    """A write that fails, as on a full disk, leaves nothing half done, and its error names the file."""
+    try:
+        yield
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            undo()
+        if error.errno and error.filename is None:
+            error.filename = str(path)
+        raise
+
+
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
     partial = path.with_name(f".{path.name}.{threading.get_ident()}.part")
-    with partial.open("wb") as file:
-        file.writelines(chunks)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    with _writing(path, undo=partial.unlink):
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
@@ -115,7 +130,9 @@ class RunFolder:
             return file.read() in (b"", b"\n")
 
     def add(self, trace: Trace) -> None:
-        with self._episodes.open("ab") as file:
+        # To mend a torn line, `resume` would need room for a copy of the whole file.
+        undo = functools.partial(os.truncate, self._episodes, self._episodes.stat().st_size)
+        with _writing(self._episodes, undo), self._episodes.open("ab") as file:
             file.write(trace.to_line())
 
     def add_image(self, png: bytes) -> str:
