@@ -106,6 +106,11 @@ def scratch() -> Path:
     return folder
 
 
+def clear_scratch() -> None:
+    """For a process that is about to be killed, and so runs no exit handler."""
+    remove_tree(scratch_root() / owner())
+
+
 def cached(kind: str, key: str, build: Callable[[Path], None], *, in_scratch: bool = False) -> Path:
     """The cache's folder for `key`, filled by `build` on first use.
 

@@ -16,6 +16,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
 import orchard_gym as og
+from orchard_gym.core import storage
 from orchard_gym.wrappers import ToolNoise
 from tests.helpers import (
     Counter,
@@ -172,7 +173,9 @@ def test_an_episode_that_kills_its_process_fails_no_other():
 
 @pytest.mark.parametrize("kind", ["swe", "gui", "Orchard/Claw-A2A-v0"])
 def test_sandboxes_screenshots_and_teams(kind, tmp_path):
+    before = set(storage.scratch_root().glob("*"))
     summary = og.evaluate(kind, "oracle", limit=2, concurrency=2, backend="ray", out=tmp_path)
+    assert set(storage.scratch_root().glob("*")) <= before | {storage.scratch_root() / storage.owner()}
     assert summary["success_rate"] == 1
     for trace in og.read_traces(tmp_path):
         assert kind != "gui" or trace.png(trace.start.image).startswith(b"\x89PNG")

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
 
+from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.functions import base_of
 from orchard_gym.core.stopping import Stopped
@@ -46,6 +47,7 @@ class _Host:
     def close(self) -> None:
         if isinstance(self._pool, ThreadPool):
             wait_closed(self._pool.close())
+        storage.clear_scratch()
 
 
 @dataclass

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from typing import Any
 
+from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.rollouts.env_recipe import Maker
 from orchard_gym.rollouts.on_ray import cluster
@@ -38,6 +39,7 @@ class _Host:
     def close(self) -> None:
         if not isinstance(self._group, Exception):
             self._group.close()
+        storage.clear_scratch()
 
 
 def _packed(result: Any) -> bytes:
