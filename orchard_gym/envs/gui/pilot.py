@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from orchard_gym.core.calls import Call
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import InputError, describe
 from orchard_gym.envs.gui.browser.session import Browser
 from orchard_gym.envs.gui.formats import Screen
 from orchard_gym.envs.gui.noise import dismissing
@@ -43,11 +43,7 @@ class Pilot:
             self._given = None
             return dismissing.next_call(self._browser.view, self._screen)
         try:
-            if self._steps is None:
-                self._steps = iter(
-                    self._script(_ActivePage(self._browser)) if callable(self._script) else self._script
-                )
-            self._step = step = self._step or next(self._steps, done())
+            self._step = step = self._step or self._next_step()
             self._given = None
             arguments = dict(step.arguments)
             for name, place in step.arguments.items():
@@ -65,6 +61,19 @@ class Pilot:
     def saw(self, call: Call) -> None:
         if call == self._given:
             self._step = self._given = None
+
+    def _next_step(self) -> Call:
+        try:
+            if self._steps is None:
+                self._steps = iter(
+                    self._script(_ActivePage(self._browser)) if callable(self._script) else self._script
+                )
+            return next(self._steps, done())
+        except InputError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # Other actions have left the page as the script does not expect it.
+            raise ScriptError(describe(error)) from error
 
     def _aim(self, target: Target) -> dict[str, Any]:
         tab = self._browser.front.active

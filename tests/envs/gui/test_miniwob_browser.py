@@ -182,3 +182,9 @@ def test_a_larger_screen_shows_nothing_but_the_task():
         user = User(env, "click-checkboxes/1").solve()
     assert user.outcome == (1, 1)
     assert np.unique(user.obs["image"][:, 160:]).tolist() == [0x55]
+
+
+def test_a_solution_that_finds_another_page_says_so(env):
+    User(env, "click-dialog/263").do("new_tab")
+    with pytest.raises(og.InputError, match="cannot read the page: IndexError"):
+        og.oracle_action(env)
