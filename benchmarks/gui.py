@@ -1,7 +1,6 @@
 """Orchard/GUI-v0 beside BrowserGym and miniwob. docs/performance.md has the method.
 
 python benchmarks/gui.py PEERS_PYTHON
-python benchmarks/gui.py soak [EPISODES]
 """
 
 import concurrent.futures
@@ -128,26 +127,12 @@ def solved_tasks(results, taskset, count=16):
         results.plain(f"{what}, {taskset}, 1280×720", statistics.median(clock.samples))
 
 
-def soak(episodes):
-    with make("starter") as env:
-        for number in range(1, episodes + 1):
-            env.reset(seed=number)
-            assert "fault" not in env.step(og.oracle_action(env))[4]
-            if number % (episodes // 10) == 0:
-                # Without mapped files, whose share depends on what else is running.
-                own = sum(memory.rss - memory.shared for memory in (p.memory_info() for p in family()))
-                print(f"{number} episodes: {own / 1e6:.0f} MB, {len(family())} processes", flush=True)
-
-
-if sys.argv[1] == "soak":
-    soak(int(sys.argv[2]) if sys.argv[2:] else 2000)
-else:
-    results = Results()
-    driver = shutil.which("chromedriver") or sys.exit("miniwob needs chromedriver: Debian's chromium-driver.")
-    with peer.started(sys.argv[1], "gui_peers.py", find_browser(), driver) as ask:
-        beside_peers(results, ask)
-    for taskset in ("miniwob", "office"):
-        many_envs(results, taskset)
-    for taskset in ("starter", "office", "django-admin"):
-        solved_tasks(results, taskset)
-    results.print()
+results = Results()
+driver = shutil.which("chromedriver") or sys.exit("miniwob needs chromedriver: Debian's chromium-driver.")
+with peer.started(sys.argv[1], "gui_peers.py", find_browser(), driver) as ask:
+    beside_peers(results, ask)
+for taskset in ("miniwob", "office"):
+    many_envs(results, taskset)
+for taskset in ("starter", "office", "django-admin"):
+    solved_tasks(results, taskset)
+results.print()

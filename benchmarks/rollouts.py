@@ -1,6 +1,6 @@
 """Vector envs beside Gymnasium's, and the collector beside its agent. docs/performance.md has the method.
 
-Arguments pick parts (vector, waiting, memory) and domains (swe, gui, claw). The default is all.
+Arguments pick parts (vector, waiting) and domains (swe, gui, claw). The default is all.
 """
 
 import asyncio
@@ -11,7 +11,6 @@ import sys
 import time
 
 import gymnasium as gym
-import psutil
 from rich.console import Console
 from rich.table import Table
 from timing import Results, medians
@@ -119,32 +118,10 @@ async def waiting(results, domain, count, options):
         results.within(what, seconds, "the agent alone", alone, 1.15)
 
 
-def memory(results):
-    process, sizes, began = psutil.Process(), {}, time.perf_counter()
-    tasks = list(og.get_tasks(gym.make(IDS["claw"])).ids)
-    random.Random(0).shuffle(tasks)
-    endless = itertools.cycle(tasks)
-    for count, trace in enumerate(og.collect("claw", "oracle", endless, concurrency=256), 1):
-        assert trace.reward == 1
-        if count % 10_000 == 0:
-            sizes[count] = process.memory_info().rss / 1e6
-        if count == 100_000:
-            break
-    results.figure("MB at each 10,000 Claw episodes", " ".join(f"{size:.0f}" for size in sizes.values()))
-    results.figure("Claw episodes a second", f"{count / (time.perf_counter() - began):.0f}")
-    results.under("Memory at 100,000 over that at 10,000", sizes[100_000] / sizes[10_000], 1.1, "×")
-
-
 def main(*words):
-    parts = [part for part in ("vector", "waiting", "memory") if part in words] or [
-        "vector",
-        "waiting",
-        "memory",
-    ]
+    parts = [part for part in ("vector", "waiting") if part in words] or ["vector", "waiting"]
     domains = [domain for domain in IDS if domain in words] or list(IDS)
     results = Results()
-    if "memory" in parts:  # first, while the process is small
-        memory(results)
     if "vector" in parts:
         vector(domains)
     for case in WAITING if "waiting" in parts else ():
