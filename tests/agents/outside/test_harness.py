@@ -111,6 +111,7 @@ def test_a_refused_key_stops_the_run(play, model):
     assert SECRET not in str(raised.value)
 
 
+@pytest.mark.slow
 @anywhere
 def test_limits_hold_and_nothing_is_left_running(play, model, where):
     word, model.replies = unique_sleep(), lambda request: says("again")
