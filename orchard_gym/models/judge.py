@@ -57,7 +57,11 @@ class _Judge(ConfiguredModel):
             {"role": "system", "content": instructions},
             {"role": "user", "content": [{"type": "text", "text": text}, *parts] if parts else text},
         ]
-        return self._client.complete(messages, [])
+        completion = self._client.complete(messages, [])
+        # Gemini's filter answers with a 200, and Azure's does when the judge quotes what it objects to.
+        if str(completion.details.get("finish_reason")).startswith("content_filter"):
+            raise Filtered("The provider's filter has stopped the reply.", code="model_failed")
+        return completion
 
     def _ask(
         self,

@@ -89,8 +89,15 @@ def test_a_reply_in_parts_is_read_without_its_thinking(env, scripted_model):
     assert play(env, REWORDED, "Done.")["is_success"] is False
 
 
-def test_a_text_that_trips_the_judges_filter_is_a_failure(env, scripted_model):
-    refusal = fails(403, "Your input was flagged")
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        fails(403, "Your input was flagged"),
+        (200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
+        says("Verdict: pass\nbut it says", finish_reason="content_filter"),
+    ],
+)
+def test_a_text_that_trips_the_judges_filter_is_a_failure(env, scripted_model, refusal):
     scripted_model.replies = lambda request: refusal if "twelve" in str(request) else says("Verdict: pass")
     info = play(env, REWORDED, "Done.")
     assert (info.get("fault"), info["is_success"]) == (None, False)
