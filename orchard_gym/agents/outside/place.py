@@ -15,6 +15,7 @@ from orchard_gym.traces.folder import EPISODES, SETTINGS
 KEPT_OUTPUT = 16_000  # the last bytes of each stream
 _MAX_FILES = 64 * 2**20
 _NOT_THE_HARNESS = {".git", "__pycache__"}
+_LOGS = (".log", ".out")  # as in nohup.out and slurm-1.out
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,15 @@ def packed(folder: Path) -> bytes:
 
 
 def files_digest(files: bytes) -> str:
-    """Of a `packed` folder: not of times and owners, nor of the runs that are kept in it."""
+    """Of a `packed` folder: not of times and owners, nor of the runs and logs that are kept in it."""
     with tarfile.open(fileobj=io.BytesIO(files)) as archive:
         members = {PurePosixPath(member.name): member for member in archive if not member.isdir()}
         runs = {path.parent for path in members if path.name == EPISODES}
         runs = {run for run in runs if run / SETTINGS in members}
         facts = []
         for path, member in members.items():
-            if _NOT_THE_HARNESS.isdisjoint(path.parts) and runs.isdisjoint(path.parents):
+            is_output = path.suffix in _LOGS or not runs.isdisjoint(path.parents)
+            if _NOT_THE_HARNESS.isdisjoint(path.parts) and not is_output:
                 file = None if member.issym() else archive.extractfile(member)
                 content = hashlib.sha256(file.read()).hexdigest() if file else member.linkname
                 facts.append((str(path), content, bool(member.mode & 0o100)))

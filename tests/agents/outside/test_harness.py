@@ -260,6 +260,7 @@ def test_a_run_resumes_only_with_the_files_that_it_began_with(tmp_path):
     os.utime(script, (1, 1))
     (tmp_path / "__pycache__").mkdir()
     (tmp_path / "__pycache__" / "main.pyc").touch()
+    (tmp_path / "slurm-2.out").write_text("Running")
     assert (run(), episodes.read_text()) == (summary, stored)
 
     script.write_text("echo two")
