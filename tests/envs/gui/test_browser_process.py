@@ -136,6 +136,12 @@ def test_a_browser_that_can_start_no_page_is_replaced(visit, no_spare):
     assert other.reward == 1
 
 
+def test_no_network_process_can_die_unnoticed(visit):
+    """A page would then lack a script, and its episode be scored all the same."""
+    listed = visit(BUTTON).env.unwrapped._visit.browser.window.channel.call("SystemInfo.getProcessInfo")
+    assert {process["type"] for process in listed["processInfo"]} <= {"browser", "renderer", "GPU"}
+
+
 def test_a_busy_neighbour_fails_nobody(visit, serve, monkeypatch):
     monkeypatch.setattr(watchdog, "HANG_CPU_SECONDS", 0.5)
     busy = "<script>setInterval(() => { for (let n = 0; n < 3e7; n++); }, 1)</script>"

@@ -31,6 +31,8 @@ FLAGS = (
     "--headless",
     "--remote-debugging-pipe",
     f"--disable-features={','.join(_DISABLED_FEATURES)}",
+    # Apart, it could die unnoticed, and leave a page without its scripts.
+    "--enable-features=NetworkServiceInProcess2",
     # One process, and so one virtual clock, for all the tabs and frames of a context.
     "--disable-site-isolation-trials",
     "--renderer-process-limit=1",
