@@ -23,7 +23,6 @@ FORK_RATE = 0.1
 MEMORY_SAMPLES = 200
 MAX_STORED = 10_000  # traces that are written and read back, evenly spread
 MAX_GROWTH = 1.05
-MIN_EPISODES_FOR_MEMORY = 1000
 
 
 def warm_up(domain):
@@ -57,7 +56,7 @@ def play(domain, count, seed, folder, report):
                 report.say(f"{number:,} episodes, {sum(census.megabytes()):.0f} MB")
     report.check(not lives.by_seed, f"{len(lives.by_seed)} episodes gave no trace.")
     report.figures["Slowest episode"] = f"{slowest:.0f} s"
-    if run.judged >= MIN_EPISODES_FOR_MEMORY and len(samples) >= 10:
+    if run.judged >= domain.episodes / 2 and len(samples) >= 10:  # in a shorter run, caches still fill
         _judge_memory(samples, report)
 
 
