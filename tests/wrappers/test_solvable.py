@@ -11,6 +11,8 @@ import orchard_gym as og
 from tests.wrappers.plays import play
 from tests.wrappers.test_stacks import noises, wrap
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("domain", "taskset", "examples"),

@@ -142,6 +142,7 @@ def test_no_network_process_can_die_unnoticed(visit):
     assert {process["type"] for process in listed["processInfo"]} <= {"browser", "renderer", "GPU"}
 
 
+@pytest.mark.slow
 def test_a_busy_neighbour_fails_nobody(visit, serve, monkeypatch):
     monkeypatch.setattr(watchdog, "HANG_CPU_SECONDS", 0.5)
     busy = "<script>setInterval(() => { for (let n = 0; n < 3e7; n++); }, 1)</script>"
@@ -164,6 +165,7 @@ def test_a_frozen_browser_is_replaced(visit, monkeypatch):
     assert Driver(page.env).step(CLICK) == "Clicked."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [
@@ -277,6 +279,7 @@ def test_a_browser_that_does_not_start_is_quoted(visit, use_browser, tmp_path):
     assert raised.value.code == "browser_unavailable"
 
 
+@pytest.mark.slow
 def test_a_full_chromium_runs_in_real_time(visit, use_browser):
     use_browser(shutil.which("chromium") or unavailable("a full Chromium is not installed"))
     page = visit(
