@@ -37,10 +37,7 @@ def history_problem(messages):
             waiting.remove(message["tool_call_id"])
         elif waiting:
             break
-        calls = message.get("tool_calls") or ()
-        if len(calls) > 128:
-            return "a message may hold 128 tool calls"
-        for call in calls:
+        for call in message.get("tool_calls") or ():
             waiting.append(call["id"])
             if not re.fullmatch(r"[\w-]{1,64}", call["function"]["name"], re.ASCII):
                 return "a function's name must be a plain word"
@@ -69,6 +66,8 @@ class Handler(BaseHTTPRequestHandler):
         replies = self.server.replies
         if problem := history_problem(request["messages"]):
             status, body = fails(400, problem)
+        elif any(len(message.get("tool_calls") or ()) > 128 for message in request["messages"]):
+            status, body = fails(400, "a message may hold 128 tool calls")
         else:
             status, body = replies(request) if callable(replies) else replies.pop(0)
         if status is None:
