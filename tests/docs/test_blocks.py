@@ -48,6 +48,7 @@ def offer_verifiers(reader):
     reader.variables = variables | {"PATH": f"{Path(python).parent}:{variables['PATH']}"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("need", "blocks"), list(cases()))
 def test_a_pages_blocks_run_as_written(need, blocks, request, tmp_path):
     if need in _FIXTURES:

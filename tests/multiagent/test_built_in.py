@@ -44,6 +44,7 @@ def all_noise(env):
     return env
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("team", TEAMS)
 def test_pettingzoos_own_tests(team):
     aec, parallel = (
@@ -77,6 +78,7 @@ def test_the_reference_wins(team, options, count, noise):
             assert done.reward == 1, (task_id, done.info["reason"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("team", "role"), [(A2A, None), (USER, None), (PAIR, None), (GUIDE, None), (GUIDE, "guide")]
 )

@@ -24,6 +24,8 @@ from tests.optimizer.stage import (
     stored,
 )
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-a-key-that-must-not-be-stored"
 
 
@@ -54,7 +56,6 @@ def run(tmp_path_factory):
         server.shutdown()
 
 
-@pytest.mark.slow
 def test_planted_defects_are_mended(run):
     out, summary, nodes, *_ = run
     statuses = [node["status"] for node in nodes.values()]

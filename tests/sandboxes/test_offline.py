@@ -9,6 +9,8 @@ from tests.envs.swe.projects import FIX, calc_row, git, make_calc
 from tests.helpers import read_rows, write_rows
 from tests.infra import apptainers, registry
 
+pytestmark = pytest.mark.slow
+
 
 def agent(obs, info):
     fix = [] if info["task_id"] == "fails" else [og.call("bash", command=FIX)]

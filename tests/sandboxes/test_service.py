@@ -353,6 +353,7 @@ def test_a_service_makes_its_key_listens_on_loopback_and_cleans_up():
     assert not pids_running(word)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runtime", "words"),
     [

@@ -20,6 +20,8 @@ from tests.infra.cluster import SHELL_ONLY
 from tests.infra.served import KEY, OTHER_KEY, Served
 from tests.sandboxes.conftest import marked
 
+pytestmark = pytest.mark.slow
+
 IMAGES = {"local": "host", "docker": images.BUSYBOX, "kubernetes": DEFAULT_IMAGE}
 IDLE = "echo waiting; while :; do sleep 0.1; done"
 

@@ -15,6 +15,8 @@ from tests.infra.scripted_model import says
 from tests.test_examples import run
 from tests.training.plays import GUI_TASK, SUBMIT, Fickle, play
 
+pytestmark = pytest.mark.slow
+
 
 class Slips:
     """Plays the reference solution, with one more action at some step."""

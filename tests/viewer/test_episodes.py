@@ -114,6 +114,7 @@ def test_the_graph_shows_what_the_verifier_found(errands, actions, note, card, r
     assert (list(statuses.values()).count("extra"), history["notices"]) == (extras, [])
 
 
+@pytest.mark.slow
 def test_the_graph_agrees_with_the_verdict_on_built_in_tasks(viewer):
     slip = og.call(WAIT, timeout=90)
     og.evaluate("claw", Plays(..., ..., ..., slip, ..., "Done."), limit=25, out=viewer.folder / "a")

@@ -1,11 +1,14 @@
 """Playing, forking and writing, in a real browser."""
 
 import gymnasium as gym
+import pytest
 from playwright.sync_api import expect
 
 import orchard_gym as og
 from tests.helpers import write_rows
 from tests.viewer.stage import WAIT, Plays, counting_run
+
+pytestmark = pytest.mark.slow
 
 
 def press(page, name, where="main"):

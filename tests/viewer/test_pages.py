@@ -12,6 +12,8 @@ from orchard_gym.optimizer.dag import Candidate, Dag, Score
 from orchard_gym.optimizer.patches import Merge
 from tests.viewer.stage import COUNTER, WAIT, Plays, counting_run, edit_traces, lines_of
 
+pytestmark = pytest.mark.slow
+
 MIXED = ["success", "failure", "success", "fault", "success", "failure"]
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 

@@ -12,6 +12,8 @@ from orchard_gym.viewer.typed import action_for
 from tests.helpers import add, cli
 from tests.viewer.stage import COUNTER, Plays, Refused, counting_run
 
+pytestmark = pytest.mark.slow
+
 TASK = "cab-plan-b/315"
 
 

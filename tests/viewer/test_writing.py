@@ -9,6 +9,8 @@ import orchard_gym as og
 from orchard_gym.envs.claw import save_scenario
 from tests.viewer.stage import ANSWER, REQUEST, Refused, act_out, errand
 
+pytestmark = pytest.mark.slow
+
 
 def begun(viewer, request):
     draft = {"id": "mine/1", "universe": 0, "events": []}

@@ -154,6 +154,7 @@ def one_of_each_family(env):
 # What is offered.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("domain", ["Claw", "SWE", "GUI", "Shop"])
 @pytest.mark.parametrize("level", [1, 2, 3])
 def test_every_tool_drifts_and_keeps_its_meaning(make, domain, level):
@@ -409,6 +410,7 @@ def test_the_guis_errors_follow_and_its_english_stays(make):
 # Whole episodes.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("domain", "count"), [("Claw", None), ("SWE", 1), ("GUI", 2), ("Shop", 1)])
 def test_the_reference_earns_1_and_blind_replay_0(make, domain, count):
     env = ApiDrift(make(domain), rate=1, level=3)

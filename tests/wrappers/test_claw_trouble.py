@@ -72,6 +72,7 @@ def play_fairly(env, task_id, seed):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rate", "options"),
     [(1.0, {}), (0.3, {}), (1.0, {"max_steps": None, "notifications": "high"})],

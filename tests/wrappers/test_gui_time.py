@@ -15,6 +15,8 @@ from tests.envs.gui.driver import Driver
 from tests.wrappers.pages import page, serve, task_file, warm_browser  # noqa: F401
 from tests.wrappers.plays import play
 
+pytestmark = pytest.mark.slow
+
 TICKING = "<p id=n>0</p><script>ticks = 0; setInterval(() => n.textContent = ++ticks, 490)</script>"
 
 

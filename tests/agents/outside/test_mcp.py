@@ -23,6 +23,8 @@ from tests.agents.outside.test_harness import solution_of
 from tests.helpers import Counter, cli
 from tests.infra.scripted_model import fails, says
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "orchard_gym", "mcp"]
 
 

@@ -43,6 +43,7 @@ def texts_in(value):
     return [value] if isinstance(value, str) else []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(FAMILIES))
 def test_the_oracle_wins_with_what_the_agent_can_see(name):
     env = gym.make("Orchard/Claw-v0")

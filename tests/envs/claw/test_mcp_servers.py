@@ -17,6 +17,8 @@ from orchard_gym.rollouts.replaying import replay_traces
 from orchard_gym.traces.folder import read_traces
 from tests.envs.claw.scenarios import Act, Scenarios, ask, chat, oracle, play, play_oracle, why, wins, world
 
+pytestmark = pytest.mark.slow
+
 SERVER = str(Path(__file__).parents[2] / "infra" / "notes_server.py")
 STDIO = {"command": sys.executable, "args": [SERVER], "read_only": ["state"]}
 KEY = "pat-4f1c9d27e8"

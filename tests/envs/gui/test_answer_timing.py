@@ -10,6 +10,8 @@ from orchard_gym.envs.gui.browser import clocks
 from orchard_gym.envs.gui.browser.tab import Tab
 from orchard_gym.envs.gui.browser.window import Window
 
+pytestmark = pytest.mark.slow
+
 ASKERS = {
     "fetch": "fetch('part.html').then(reply => reply.text()).then(then)",
     "xhr": "const x = new XMLHttpRequest(); x.open('GET', 'part.html'); x.onload = then; x.send()",

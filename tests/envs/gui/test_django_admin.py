@@ -125,6 +125,7 @@ def test_without_the_right_django_the_error_names_the_extra(monkeypatch):
         DjangoAdmin()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_task_needs_every_one_of_its_changes(family):
     openings = set()

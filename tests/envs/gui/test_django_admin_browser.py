@@ -6,6 +6,8 @@ import pytest
 
 import orchard_gym as og
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def env():
@@ -31,7 +33,6 @@ def test_the_solution_earns_full_reward(env, family):
     assert reward == 1, info["reason"]
 
 
-@pytest.mark.slow
 def test_the_audit_passes():
     report = og.audit("Orchard/GUI-v0", taskset="django-admin", task_id="delete-customer/1")
     assert report["failures"] == []

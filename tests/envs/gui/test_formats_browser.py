@@ -16,6 +16,8 @@ from orchard_gym.envs.gui.raw_controls import RawControls
 from tests.envs.gui.test_formats import computer_call, message, qwen, response, said, text, tool_use
 from tests.infra.scripted_model import history_problem, says
 
+pytestmark = pytest.mark.slow
+
 VIEWPORT = (800, 500)  # resized, 812x504
 
 # The page reports what happened to it in the name of a button.
@@ -300,7 +302,6 @@ def test_the_oracle_works_and_random_calls_break_nothing(name, options):
         assert (summary["success_rate"], summary["faults"]) == (rate, 0)
 
 
-@pytest.mark.slow
 def test_check_env_passes(options):
     og.check_env("Orchard/GUI-v0", action_format="anthropic", **options)
 

@@ -7,6 +7,8 @@ import pytest
 import orchard_gym as og
 from orchard_gym.envs.gui.attempts import actions_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def env():

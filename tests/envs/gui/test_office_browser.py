@@ -8,6 +8,8 @@ from orchard_gym.envs.claw.clock import stamp
 from orchard_gym.envs.gui.office.site import ORIGIN
 from tests.envs.gui.office_driver import AWKWARD, EVERY_APP, HOSTILE, Driver, hostile_driver
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def env():
@@ -135,7 +137,6 @@ def test_nothing_is_deleted_without_a_yes(env):
     assert [entry.tool for entry in user.site.writes] == ["Notes__delete_note"]
 
 
-@pytest.mark.slow
 def test_hostile_text_runs_nothing_and_pushes_no_control_off_the_page(env):
     user = User(env)
     user.open("/board/new")
