@@ -50,9 +50,6 @@ def pytest_configure(config):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process compiles the package again
 
 
-unavailable = pytest.skip
-
-
 def service(script, folder, *arguments):
     command = ["bash", INFRA / script]
     subprocess.run([*command, "down", folder], check=True)
@@ -73,7 +70,7 @@ def can_run_containers():
 @pytest.fixture(scope="session")
 def docker_engine():
     if not can_run_containers():
-        unavailable("the test engine needs root on Debian with cgroup v1")
+        pytest.skip("the test engine needs root on Debian with cgroup v1")
     for variables in service("docker-up.sh", DOWNLOADS / "docker"):
         images.build_all(docker.APIClient(variables["DOCKER_HOST"]))
         yield variables
@@ -92,7 +89,7 @@ def running_cluster(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         if not (folder := os.environ.get("ORCHARD_TEST_CLUSTER")):  # one that k8s-up.sh has started
             if not can_run_containers() or not shutil.which("micromamba"):
-                unavailable("the test cluster needs micromamba, and root on Debian with cgroup v1")
+                pytest.skip("the test cluster needs micromamba, and root on Debian with cgroup v1")
             next(stack.enter_context(contextlib.closing(service("k8s-up.sh", folder := DOWNLOADS / "k8s"))))
         yield stack.enter_context(contextlib.closing(Cluster(folder, tmp_path_factory.mktemp("cluster"))))
 
@@ -109,7 +106,7 @@ def cluster(running_cluster, monkeypatch):
 def apptainer(monkeypatch):
     """Apptainer, which ORCHARD_APPTAINER now names, with the test images in the cache."""
     if sys.platform != "linux" or not (apptainers.PROGRAM.exists() or shutil.which("micromamba")):
-        unavailable("Apptainer needs Linux, and micromamba to install it")
+        pytest.skip("Apptainer needs Linux, and micromamba to install it")
     apptainers.install()
     apptainers.fill_cache()
     monkeypatch.setenv("ORCHARD_APPTAINER", str(apptainers.PROGRAM))
@@ -120,7 +117,7 @@ def apptainer(monkeypatch):
 def nobody():
     """A user who is not root, with a home folder."""
     if os.geteuid() or unprivileged.PYTHON.name != "python{}.{}".format(*sys.version_info):
-        unavailable("needs root, and a system Python of this version")
+        pytest.skip("needs root, and a system Python of this version")
     with tempfile.TemporaryDirectory() as folder:
         yield unprivileged.User(Path(folder))
 
@@ -131,7 +128,7 @@ def real_model():
         yield dict(word.split("=", 1) for word in Path(folder, "model.env").read_text().split()[1:])
         return
     if not shutil.which("micromamba"):
-        unavailable("the test model needs micromamba")
+        pytest.skip("the test model needs micromamba")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -148,7 +145,7 @@ def scripted_model():
 @pytest.fixture
 def outside_data():
     if not os.environ.get("ORCHARD_TEST_DATA"):
-        unavailable("ORCHARD_TEST_DATA is not set")
+        pytest.skip("ORCHARD_TEST_DATA is not set")
     return Path(os.environ["ORCHARD_TEST_DATA"])
 
 

@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from tests.conftest import unavailable
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.slow
@@ -24,7 +23,7 @@ if "--inside" in sys.orig_argv:
 
 def soak(*arguments, **variables):
     if os.geteuid() or subprocess.run(["unshare", "--mount", "--net", "--pid", "true"]).returncode:
-        unavailable("the soak needs root, and namespaces")
+        pytest.skip("the soak needs root, and namespaces")
     command = [sys.executable, "benchmarks/soak", *arguments]
     return subprocess.run(command, cwd=ROOT, env=os.environ | variables, capture_output=True, text=True)
 

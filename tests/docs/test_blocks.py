@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import INFRA, unavailable
+from tests.conftest import INFRA
 from tests.docs.pages import PAGES, blocks_in, blocks_of, name_of
 from tests.docs.running import MODEL_URL, SHELL, Reader
 
@@ -34,13 +34,13 @@ def cases():
 def keep_ray_to_loopback(reader):
     isolated = ["bash", INFRA / "loopback-only.sh"]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
-        unavailable("Ray's tests need a network namespace, and iproute2")
+        pytest.skip("Ray's tests need a network namespace, and iproute2")
     reader.shell = [*isolated, *SHELL]
 
 
 def offer_verifiers(reader):
     if not (python := os.environ.get("ORCHARD_TEST_VERIFIERS")):
-        unavailable("ORCHARD_TEST_VERIFIERS is not set")
+        pytest.skip("ORCHARD_TEST_VERIFIERS is not set")
     variables = {name: value for name, value in reader.variables.items() if not name.startswith("PRIME_")}
     variables |= {f"{kind}_proxy": _NOWHERE for kind in ("http", "https", "all")}
     variables |= {f"PRIME_{name}_URL": _NOWHERE for name in ("API_BASE", "BASE", "INFERENCE", "TRACES")}

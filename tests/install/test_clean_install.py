@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import unavailable
 from tests.helpers import ROOT
 from tests.infra import pythons, unprivileged
 
@@ -60,7 +59,7 @@ def public_folder():
 def repository():
     """The working tree, as a repository of one commit."""
     if sys.platform != "linux" or os.geteuid() or not shutil.which("micromamba"):
-        unavailable("needs root on Linux, and micromamba")
+        pytest.skip("needs root on Linux, and micromamba")
     with public_folder() as folder:
         listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
         for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.conftest import INFRA, unavailable
+from tests.conftest import INFRA
 from tests.helpers import ROOT
 
 
@@ -13,7 +13,7 @@ def test_on_a_cluster_of_two_nodes():
     """The cases are in on_cluster.py, and run in a network namespace of their own."""
     isolated = ["bash", INFRA / "loopback-only.sh"]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
-        unavailable("Ray's tests need a network namespace, and iproute2")
+        pytest.skip("Ray's tests need a network namespace, and iproute2")
     command = [
         *isolated,
         "timeout",

@@ -20,7 +20,6 @@ from orchard_gym.core.errors import ForkError
 from orchard_gym.sandboxes import Limits, SandboxSpec, SandboxWrecked
 from orchard_gym.sandboxes.apptainer.sandbox import ApptainerSandbox
 from orchard_gym.sandboxes.runtimes import load_backend, start_first
-from tests.conftest import unavailable
 from tests.envs.swe.projects import bash, calc_row, make_calc, submit
 from tests.helpers import cli, pids_running, wait_until, write_rows
 from tests.infra import apptainers, registry
@@ -108,7 +107,7 @@ def test_an_image_may_be_a_file(start, tmp_path, monkeypatch, kind):
 
 def test_files_of_other_users_in_a_sif_can_be_changed(start, apptainer, tmp_path):
     if os.geteuid():
-        unavailable("only root can build such an image")
+        pytest.skip("only root can build such an image")
     with tarfile.open(fileobj=io.BytesIO(apptainers.dash_layer())) as layer:
         layer.extractall(tmp_path / "tree")
     os.chown(tmp_path / "tree/usr/bin/yes", 1234, 1234)

@@ -13,7 +13,6 @@ import pytest
 
 import orchard_gym as og
 from orchard_gym.rollouts.episodes import episode_seed
-from tests.conftest import unavailable
 from tests.infra.scripted_model import HANGS_UP, fails
 from tests.infra.scripted_model import says as says_briefly
 
@@ -36,7 +35,7 @@ PRESS, SUBMIT = says(calls=[("press", "{}")]), says(calls=[("submit", "{}")])
 @pytest.fixture
 def start(tmp_path):
     if not os.environ.get("ORCHARD_TEST_VERIFIERS"):
-        unavailable("ORCHARD_TEST_VERIFIERS is not set")
+        pytest.skip("ORCHARD_TEST_VERIFIERS is not set")
     program = Path(os.environ["ORCHARD_TEST_VERIFIERS"]).with_name("vf-eval")
     variables = {name: value for name, value in os.environ.items() if not name.startswith("PRIME_")}
     variables |= {f"{kind}_proxy": NOWHERE for kind in ("http", "https", "all")}

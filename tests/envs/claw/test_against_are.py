@@ -12,7 +12,7 @@ import orchard_gym as og
 from orchard_gym.envs.claw import save_scenario
 from orchard_gym.envs.claw.mobile.family import FAMILIES
 from orchard_gym.envs.claw.scenario import resolved
-from tests.conftest import INFRA, unavailable
+from tests.conftest import INFRA
 from tests.envs.claw.phone import ANSWER, BO, CY, ME, OFFICE, REQUEST, START, Phone, event, scenario, write
 
 pytestmark = [pytest.mark.are, pytest.mark.xdist_group("are")]
@@ -216,7 +216,7 @@ def ask_are(folder, jobs):
 def are(tmp_path_factory, phone_file):
     """What ARE made of every case. Its import is slow, so one process does them all."""
     if not os.environ.get("ORCHARD_TEST_ARE"):
-        unavailable("ORCHARD_TEST_ARE is not set")
+        pytest.skip("ORCHARD_TEST_ARE is not set")
     folder = tmp_path_factory.mktemp("are")
     files = {path: text for path, text in Phone(phone_file).states()["Files"]["files"].items() if text}
     jobs = {"calls": {"path": str(phone_file), "calls": CALLS, "files": files}}

@@ -18,7 +18,6 @@ import pytest
 import orchard_gym as og
 from orchard_gym.envs.gui.browser import chromium, locate, watchdog
 from orchard_gym.envs.gui.browser.contexts import Contexts
-from tests.conftest import unavailable
 from tests.envs.gui.driver import Driver
 from tests.helpers import wait_until
 
@@ -281,7 +280,7 @@ def test_a_browser_that_does_not_start_is_quoted(visit, use_browser, tmp_path):
 
 @pytest.mark.slow
 def test_a_full_chromium_runs_in_real_time(visit, use_browser):
-    use_browser(shutil.which("chromium") or unavailable("a full Chromium is not installed"))
+    use_browser(shutil.which("chromium") or pytest.skip("a full Chromium is not installed"))
     page = visit(
         """<select id=s aria-label=S><option>A<option>B</select><a href=other.html target=_blank>Tab</a>
         <button onclick="confirm('Sure?') && setTimeout(() => this.textContent = new Date().getFullYear(), 300)">Ask</button>""",
