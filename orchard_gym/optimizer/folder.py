@@ -1,15 +1,14 @@
 """An optimisation's folder. Every file appears whole, so a kill at any moment loses no finished work."""
 
-import contextlib
 import json
 from pathlib import Path
 from typing import Any
 
-import filelock
 import pydantic
 
 from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.locking import WriterLock, refusing_unwritable
 from orchard_gym.core.text_files import read_json
 from orchard_gym.core.tools import explain
 from orchard_gym.optimizer import harness
@@ -45,22 +44,14 @@ class Folder:
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         self.path = path
-        self._lock = filelock.FileLock(path / ".lock", timeout=0)
-        try:
+        with refusing_unwritable(path):
             path.mkdir(parents=True, exist_ok=True)
             names = sorted(entry.name for entry in path.iterdir() if not entry.name.startswith("."))
             if names and SETTINGS not in names:
                 raise InputError(f"{path} holds {names[0]}, and is no optimisation's. Choose another folder.")
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"Another optimisation is writing to {path}.") from None
-        except OSError as error:
-            raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-        try:
+            self._lock = WriterLock(path / ".lock", f"Another optimisation is writing to {path}.")
+        with self._lock.released_on_error():
             self._claim(json.loads(json.dumps(settings)))
-        except BaseException:
-            self.close()
-            raise
 
     def _claim(self, settings: dict[str, Any]) -> None:
         stored = self.read(SETTINGS)
@@ -116,5 +107,4 @@ class Folder:
         return files
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._lock.release()
+        self._lock.release()

@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.locking import WriterLock, refusing_unwritable
 from orchard_gym.core.text_files import read_json, whole_lines
 from orchard_gym.traces.format import VERSION, Trace, check_version, parse_trace
 
@@ -77,19 +76,11 @@ class RunFolder:
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         self.path = path
         self._episodes = path / EPISODES
-        self._lock = filelock.FileLock(path / ".lock", timeout=0)
-        try:
+        with refusing_unwritable(path):
             path.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"Another evaluation is writing to {path}.") from None
-        except OSError as error:
-            raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-        try:
+            self._lock = WriterLock(path / ".lock", f"Another evaluation is writing to {path}.")
+        with self._lock.released_on_error():
             self._claim({"version": VERSION, **settings})
-        except BaseException:
-            self.close()
-            raise
 
     def _claim(self, settings: dict[str, Any]) -> None:
         file = self.path / SETTINGS
@@ -147,5 +138,4 @@ class RunFolder:
         _write_json(self.path / SUMMARY, summary)
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._lock.release()
+        self._lock.release()

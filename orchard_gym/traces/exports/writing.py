@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.locking import refusing_unwritable
 from orchard_gym.traces.folder import CLEAN, EPISODES, IMAGES, SETTINGS, SUMMARY
 
 _A_RUNS_OWN = (EPISODES, SETTINGS, SUMMARY, IMAGES, CLEAN, ".lock")
@@ -40,11 +41,10 @@ def replacing(out: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(out))
     partial = target.with_name(f".export-{secrets.token_hex(4)}.part")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        partial.replace(target)
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}.") from None
+        with refusing_unwritable(out):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            partial.replace(target)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
         with contextlib.suppress(OSError):

@@ -31,3 +31,14 @@ def test_another_file_is_named_and_kept(tmp_path, saved, line):
     with pytest.raises(og.InputError, match=f"journal is no journal of `tasks make`: line {line} "):
         Journal(path, {"seed": 0})
     assert path.read_bytes() == saved
+
+
+def test_a_journal_has_one_writer_and_a_refusal_frees_it(tmp_path):
+    (path := tmp_path / "journal").write_bytes(LINES)
+    with pytest.raises(og.InputError, match="different run") as refused:  # which keeps the object alive
+        Journal(path, {"seed": 1})
+    assert "its seed is 0" in str(refused.value)
+    with contextlib.closing(Journal(path, {"seed": 0})):
+        assert (tmp_path / ".journal.lock").exists()
+        with pytest.raises(og.InputError, match="Another command is writing to"):
+            Journal(path, {"seed": 0})

@@ -1,7 +1,6 @@
 """What has been found out so far, so that the same command resumes. A kill loses at most the last line."""
 
 import collections
-import contextlib
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -9,9 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-import filelock
-
 from orchard_gym.core.errors import InputError
+from orchard_gym.core.locking import WriterLock, refusing_unwritable
 from orchard_gym.core.stopping import Stop, heeding
 from orchard_gym.core.text_files import whole_lines
 from orchard_gym.traces.folder import replace_file
@@ -28,18 +26,12 @@ class Journal:
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         self._path, self._writing = path, threading.Lock()
-        self._lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
         self._known: dict[str, Any] = {}
-        try:
-            self._lock.acquire()
-            self._open(json.loads(json.dumps({"version": VERSION, **settings})))
-        except filelock.Timeout:
-            raise InputError(f"Another command is writing to {path}.") from None
-        except BaseException as error:
-            self.close()
-            if isinstance(error, OSError):
-                raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-            raise
+        lock_file = path.with_name(f".{path.name}.lock")
+        with refusing_unwritable(path):
+            self._lock = WriterLock(lock_file, f"Another command is writing to {path}.")
+            with self._lock.released_on_error():
+                self._open(json.loads(json.dumps({"version": VERSION, **settings})))
 
     def _open(self, settings: dict[str, Any]) -> None:
         lines: list[bytes] = []
@@ -88,8 +80,7 @@ class Journal:
         return self._known[key] if key in self._known else self.put(key, find())
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._lock.release()
+        self._lock.release()
 
 
 def in_order(work: Callable[[Item], Answer], items: Iterable[Item], concurrency: int) -> Iterator[Answer]:
