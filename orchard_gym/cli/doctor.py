@@ -13,9 +13,8 @@ import typer
 from orchard_gym.cli import options, output
 from orchard_gym.core import storage
 from orchard_gym.core.errors import Fault, describe
-from orchard_gym.core.platforms import refuse_windows
 from orchard_gym.sandboxes.protocol import DEFAULT_IMAGE, SandboxSpec
-from orchard_gym.sandboxes.runtimes import AUTO
+from orchard_gym.sandboxes.runtimes import AUTO, check_platform
 
 
 def _local() -> str:
@@ -133,7 +132,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
 def _try(name: str) -> dict[str, Any]:
     try:
         if name in AUTO:
-            refuse_windows("A sandbox", "sandbox_unavailable")
+            check_platform()
         return {"ok": True, "detail": _CHECKS[name]()}
     except Exception as error:  # a machine that is broken in a new way still gets the other checks
         return {"ok": False, "detail": str(error) if isinstance(error, Fault) else describe(error)}

@@ -32,9 +32,13 @@ def check_runtime(runtime: object) -> str:
     return runtime
 
 
+def check_platform() -> None:
+    refuse_windows("A sandbox", "sandbox_unavailable")
+
+
 def load_backend(name: str) -> Backend:
     if name in BUILT_IN or "://" in name:
-        refuse_windows("A sandbox", "sandbox_unavailable")
+        check_platform()
     if "://" in name:
         from orchard_gym.sandboxes.remote import check_url, start
 
@@ -53,7 +57,7 @@ def start_first(runtime: str, spec: SandboxSpec) -> tuple[str, Sandbox]:
     """Start a sandbox on `runtime`, or for `auto` on the first backend where one really starts."""
     if runtime != "auto":
         return runtime, load_backend(runtime)(spec)
-    refuse_windows("A sandbox", "sandbox_unavailable")
+    check_platform()
     reasons = []
     for name in AUTO:
         try:
