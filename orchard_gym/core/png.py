@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PLAIN_RGB = bytes([8, 2, 0, 0, 0])
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _FILTER_UP = 2
 
 
@@ -30,7 +30,7 @@ def encode(image: NDArray[Any]) -> bytes:
     np.subtract(pixels[1:], pixels[:-1], out=rows[1:, 1:])
     header = struct.pack(">II", width, height) + _PLAIN_RGB
     chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 1), b"IEND"
-    return _SIGNATURE + b"".join(
+    return SIGNATURE + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
     )
 
@@ -53,7 +53,7 @@ def decode(png: bytes) -> NDArray[np.uint8]:
 
 
 def _image_data(png: bytes) -> bytes:
-    parts, position = [], 8
+    parts, position = [], len(SIGNATURE)
     while position < len(png):
         size, name = struct.unpack_from(">I4s", png, position)
         parts += [png[position + 8 : position + 8 + size]] if name == b"IDAT" else []

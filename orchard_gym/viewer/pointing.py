@@ -6,10 +6,9 @@ from typing import Any, TypeGuard
 
 from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import InputError, ToolError
+from orchard_gym.core.png import SIGNATURE
 from orchard_gym.envs.gui.formats import FORMATS, Screen
 from orchard_gym.traces.format import Seen
-
-_PNG = b"\x89PNG\r\n\x1a\n"
 
 
 class Reader:
@@ -28,7 +27,7 @@ class Reader:
             try:
                 png = self._png(seen.image)
                 width, height = struct.unpack(">II", png[16:24])
-                if png.startswith(_PNG) and width and height:
+                if png.startswith(SIGNATURE) and width and height:
                     self._screen = Screen(width, height, self._coordinates)
             except (InputError, OSError, struct.error):
                 return None

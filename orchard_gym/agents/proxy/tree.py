@@ -7,10 +7,11 @@ from array import array
 from typing import Any
 
 from orchard_gym.agents.proxy.apis.base import Json
+from orchard_gym.core.png import SIGNATURE
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Node
 
-_PNG_URL, _PNG_START = "data:image/png;base64,", b"\x89PNG\r\n\x1a\n"
+_PNG_URL = "data:image/png;base64,"
 # Hints for the server's cache, and what client libraries add to a reply. No model sees them.
 _NOISE = {"cache_control", "parsed", "parsed_arguments", "parsed_output", "provider_specific_fields"}
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
@@ -91,7 +92,7 @@ class Tree:
                 png = base64.b64decode(url.removeprefix(_PNG_URL))
             except ValueError:
                 return url
-            if not png.startswith(_PNG_START):
+            if not png.startswith(SIGNATURE):
                 return url
             self._image_names[url] = name = image_name(png)
             self.images[name] = png
