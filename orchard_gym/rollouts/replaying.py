@@ -1,10 +1,11 @@
 """Run recorded actions again, and compare what happens."""
 
 import contextlib
+import functools
 import itertools
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,11 @@ def first_difference(
     *,
     text: bool,
     first: int = 0,
-    stored: Trace | None = None,
+    name_today: Callable[[str], str] | None = None,
 ) -> str | None:
     """Where two runs of the same actions part. Without `text`, what the tools print may differ.
 
-    With the `stored` trace at hand, images are compared by their pixels and not only by their names.
+    With `name_today`, from `renamer`, images are compared by their pixels and not only by their names.
     """
     for number, (old, new) in enumerate(zip(recorded, again, strict=False), first):
         fields = ["reward", "terminated", "truncated", "image", *(["messages"] if text or not number else [])]
@@ -56,7 +57,7 @@ def first_difference(
             if key not in _MAY_DIFFER
         }
         for name, (was, now) in pairs.items():
-            if was != now and not (name == "image" and stored and _name_today(stored, was) == now):
+            if was != now and not (name == "image" and was and name_today and name_today(was) == now):
                 return f"step {number}: {name} was {_short(was)} and is now {_short(now)}"
     return (
         None
@@ -65,12 +66,17 @@ def first_difference(
     )
 
 
-def _name_today(trace: Trace, name: str | None) -> str | None:
+def renamer(trace: Trace) -> Callable[[str], str]:
     """An image is named by its bytes, which another release or another zlib writes in another way."""
-    try:
-        return name and image_name(png.encode(png.decode(trace.png(name))))
-    except Exception:  # missing or damaged, which each decoder reports in its own way
-        return name
+
+    @functools.cache
+    def name_today(name: str) -> str:
+        try:
+            return image_name(png.encode(png.decode(trace.png(name))))
+        except Exception:  # missing or damaged, which each decoder reports in its own way
+            return name
+
+    return name_today
 
 
 def _short(value: Any) -> str:
@@ -100,9 +106,10 @@ def _replay_one(env: AnyEnv, trace: Trace) -> dict[str, Any]:
             detail: str | None = f"{name} was {_short(was)} and is now {_short(now)}"
             return result | {"result": "different", "detail": detail}
     old, new = [trace.start, *trace.steps], [again.start, *again.steps]
-    if detail := first_difference(old, new, text=base._text_repeats, stored=trace):
+    name_today = renamer(trace)
+    if detail := first_difference(old, new, text=base._text_repeats, name_today=name_today):
         return result | {"result": "different", "detail": detail}
-    if detail := first_difference(old, new, text=True, stored=trace):
+    if detail := first_difference(old, new, text=True, name_today=name_today):
         return result | {"result": "same_outcome", "detail": detail}
     return result | {"result": "same"}
 

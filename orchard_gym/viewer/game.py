@@ -162,7 +162,8 @@ class Game:
                 self._step(env, action, step.agent_seconds)
         assert self.trace.start is not None
         old, new = [recorded.start, *recorded.steps[:steps]], [self.trace.start, *self.trace.steps]
-        if difference := replaying.first_difference(old, new, text=base._text_repeats, stored=recorded):
+        name_today = replaying.renamer(recorded)
+        if difference := replaying.first_difference(old, new, text=base._text_repeats, name_today=name_today):
             self.notices.append(f"The replay went another way than the record, at {difference}")
 
 

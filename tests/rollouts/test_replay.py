@@ -8,6 +8,7 @@ from PIL import Image
 
 import orchard_gym as og
 from examples.refunds import Refunds
+from orchard_gym.core import png
 from orchard_gym.rollouts.replaying import replay_traces
 from orchard_gym.traces.folder import read_traces
 from tests.helpers import REFUNDS, Counter, Screen, counter_tasks, read_rows, write_rows
@@ -38,7 +39,11 @@ def test_images_are_compared_by_their_pixels_whoever_encoded_them(tmp_path, monk
     with monkeypatch.context() as patch:
         patch.setattr("orchard_gym.rollouts.episodes.encode_png", by_pillow)
         og.evaluate(Screen, "oracle", out=tmp_path)
+    decoded, decode = [], png.decode
+    monkeypatch.setattr(png, "decode", lambda data: decoded.append(data) or decode(data))
     assert replay(tmp_path) == ({"same": 4, "passed": True}, [])
+    images = [{seen.image for seen in (trace.start, *trace.steps)} for trace in read_traces(tmp_path)]
+    assert len(decoded) == sum(map(len, images))  # once an episode
     for file in (tmp_path / "images").iterdir():
         file.write_bytes(by_pillow(np.full((8, 8, 3), 99, np.uint8)))
     assert replay(tmp_path)[0] == {"different": 4}
