@@ -8,8 +8,10 @@ import enum
 import functools
 import importlib
 import inspect
+import json
 import os
 import pkgutil
+import re
 import textwrap
 from pathlib import Path
 
@@ -17,10 +19,13 @@ import gymnasium as gym
 import pydantic
 import pytest
 import typer
+from starlette.routing import WebSocketRoute
 
 import orchard_gym
 from orchard_gym.cli import app
 from orchard_gym.core.loading import load_object, name_of
+from orchard_gym.sandboxes.service.app import make_app
+from orchard_gym.sandboxes.service.held_fleet import HeldFleet
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 PACKAGE = os.path.dirname(orchard_gym.__file__)
@@ -173,12 +178,45 @@ def command_lines(command, title):
         yield from command_lines(inner, f"{title} {name}")
 
 
+def fields_of(schema):
+    required = schema.get("required", ())
+    for name, field in schema["properties"].items():
+        yield name + (" (required)" if name in required else "") + default_of(field)
+
+
+def default_of(field):
+    return f" = {json.dumps(field['default'])}" if field.get("default") not in (None, [], {}) else ""
+
+
+def service_lines():
+    """Clients in any language rely on the routes, and on the names in requests and responses."""
+    service = make_app(HeldFleet("local", None, 1), ["key"], idle_seconds=1)._app
+    api = service.openapi()
+
+    def fields_in(message):
+        names = re.findall(r"#/components/schemas/(\w+)", json.dumps(message))
+        return [field for name in names for field in fields_of(api["components"]["schemas"][name])]
+
+    lines = [f"WEBSOCKET {route.path}" for route in service.routes if isinstance(route, WebSocketRoute)]
+    for path, operations in sorted(api["paths"].items()):
+        for method, operation in sorted(operations.items()):
+            lines.append(title := f"{method.upper()} {path}")
+            for each in (each for each in operation.get("parameters", ()) if each["in"] != "path"):
+                required = " (required)" * each.get("required", False)
+                lines.append(f"{title} {each['in']} {each['name']}{required}{default_of(each['schema'])}")
+            lines += [f"{title} body {field}" for field in fields_in(operation.get("requestBody"))]
+            if given := [field.split()[0] for field in fields_in(operation["responses"]["200"])]:
+                lines.append(f"{title} gives {', '.join(given)}")
+    return lines
+
+
 SECTIONS = {
     **{name: functools.partial(module_lines, name) for name in (*MODULES, TRL)},
     "returned objects": returned_lines,
     "envs": env_lines,
     "stored class paths": stored_path_lines,
     "command line": lambda: list(command_lines(typer.main.get_command(app), "orchard-gym")),
+    "sandbox service": service_lines,
 }
 
 
