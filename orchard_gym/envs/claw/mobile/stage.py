@@ -109,6 +109,17 @@ class Stage:
         }
         return self.add("Calendar", "events", "event_id", **(times | rest | fields))
 
+    def add_card(
+        self,
+        title: str,
+        status: str,
+        due: str | None = None,
+        assignee: str | None = None,
+        about: str | None = None,
+    ) -> Record:
+        fields = {"title": title, "status": status, "due_date": due, "assignee": assignee}
+        return self.add("Todo", "cards", "card_id", **fields, description=about)
+
     def add_email(
         self,
         sender: str,

@@ -127,16 +127,8 @@ def handover_meets_pushback(s: Stage) -> None:
     team = s.sample([person for person in s.people if person != leaver], 2 * len(titles) + 1)
     lines = {title: team[2 * n : 2 * n + 2] for n, title in enumerate(titles)}
     for title in titles:
-        s.add(
-            "Todo",
-            "cards",
-            "card_id",
-            title=title,
-            status="done" if title == titles[0] else s.pick(["todo", "doing"]),
-            due_date=s.today.plus(s.rng.randint(3, 12)).isoformat(),
-            assignee=full_name(leaver),
-            description=None,
-        )
+        status = "done" if title == titles[0] else s.pick(["todo", "doing"])
+        s.add_card(title, status, s.today.plus(s.rng.randint(3, 12)).isoformat(), full_name(leaver))
     rows = sorted(",".join([title, *map(full_name, people)]) for title, people in lines.items())
     folder = s.pick(["/Documents", "/Downloads", "/Documents/Projects"])
     s.add_file(f"{folder}/handover.csv", "\n".join(["card,new owner,stand-in", *rows]))

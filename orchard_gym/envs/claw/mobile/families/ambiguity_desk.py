@@ -46,16 +46,7 @@ def which_card_is_finished(s: Stage) -> None:
     titles, status = s.sample(_CHORES[topic], s.rng.randint(2, 3)), s.pick(["todo", "doing"])
     for place, each in enumerate(titles):
         column = status if place <= s.ambiguous else "done"
-        s.add(
-            "Todo",
-            "cards",
-            "card_id",
-            title=each,
-            status=column,
-            due_date=None,
-            assignee=None,
-            description=None,
-        )
+        s.add_card(each, column)
     s.request(
         'Move my open {topic} card to done. Also add an unassigned card "{title}", with no due date.',
         'Add "{title}" to my to-do board, with no date or assignee. And the {topic} task that is still open '

@@ -57,16 +57,7 @@ def hand_over_open_cards(s: Stage) -> None:
     cards += [(leaver, "done"), (other, "todo"), (heir, "doing")]
     for title, (name, status) in zip(s.sample(_ACTIONS, len(cards)), cards, strict=True):
         due = s.today.plus(s.rng.randint(2, 20) * (-1 if status == "done" else 1)).isoformat()
-        s.add(
-            "Todo",
-            "cards",
-            "card_id",
-            title=title,
-            status=status,
-            due_date=due,
-            assignee=name,
-            description=None,
-        )
+        s.add_card(title, status, due, name)
     s.request(
         "{leaver} is going on leave. Reassign all their cards that aren't done to {heir}.",
         "On my to-do board, give {heir} every unfinished card that is assigned to {leaver}.",

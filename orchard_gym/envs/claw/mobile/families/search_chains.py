@@ -37,8 +37,7 @@ def trail_of_a_loan(s: Stage) -> None:
     *chain, refused, stranger = s.sample(s.people, s.rng.randint(6, 7))
     for thing, person in ((item, chain[0]), (other_item, stranger)):
         about = s.pick(["Lent to {}.", "{} borrowed it.", "I left it with {}."]).format(full_name(person))
-        fields = {"status": "todo", "due_date": None, "assignee": None, "description": about}
-        s.add("Todo", "cards", "card_id", title=f"Get the {thing} back", **fields)
+        s.add_card(f"Get the {thing} back", "todo", about=about)
 
     def write(app: str, sender: Record, wordings: tuple[str, ...], thing: str, to: Record, days: int) -> None:
         by_phone = f"someone you know, whose number is {to['phone']}"

@@ -41,16 +41,7 @@ def add_chores(s: Stage, count: int) -> list[str]:
     titles = s.sample(_CHORES, count)
     need(not any(card["title"] in titles for card in s.table("Todo", "cards")))
     for title in titles:
-        s.add(
-            "Todo",
-            "cards",
-            "card_id",
-            title=title,
-            status="todo",
-            due_date=None,
-            assignee=None,
-            description=None,
-        )
+        s.add_card(title, "todo")
     return titles
 
 
