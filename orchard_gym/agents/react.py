@@ -12,10 +12,8 @@ from orchard_gym.core.errors import Fault
 from orchard_gym.core.functions import get_system_prompt, get_tools
 from orchard_gym.core.messages import Message, clip, to_messages, well_formed
 from orchard_gym.core.seam import AnyEnv, Info, Observation
-from orchard_gym.models.arguments import read_arguments
-from orchard_gym.models.client import Completion, ContextFull, Filtered, ModelClient, UnreadableCall
-
-CONNECTION_ARGS = ("api_key_env", "retries", "timeout")  # these fix no result
+from orchard_gym.models.arguments import ClientOptions, read_arguments
+from orchard_gym.models.client import Completion, ContextFull, Filtered, UnreadableCall
 
 _SHORTEST_RESULT = 400
 _UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # a format error in every env
@@ -23,33 +21,20 @@ _NOTHING = "(nothing)"  # Anthropic, Mistral and xAI refuse a history with an em
 _MOST_CALLS = 128  # that OpenAI takes in one message of a history; no env runs more in a step
 
 
-class _Options(pydantic.BaseModel):
+class _Options(ClientOptions):
     """The agent's own model arguments. All others are sent with each request."""
-
-    model_config = pydantic.ConfigDict(extra="allow")
 
     tool_calls: Literal["native", "text"] = "native"
     max_images: pydantic.PositiveInt = 3
     input_price: pydantic.NonNegativeFloat | None = None  # for a million tokens
     output_price: pydantic.NonNegativeFloat | None = None
-    api_key_env: str = "OPENAI_API_KEY"
-    retries: pydantic.NonNegativeInt = 5
-    timeout: pydantic.PositiveFloat = 600
 
 
 class ReAct:
     def __init__(self, model: str, base_url: str | None, model_args: dict[str, Any]) -> None:
         refusal = "The react agent sets `{}` itself; leave out that model argument."
         self._options = options = read_arguments(_Options, model_args, refusal=refusal)
-        request = options.model_extra or {}
-        self._client = ModelClient(
-            model,
-            base_url=base_url,
-            api_key_env=options.api_key_env,
-            retries=options.retries,
-            timeout=options.timeout,
-            request=request,
-        )
+        self._client = options.client(model, base_url)
 
     def start(self, env: AnyEnv) -> None:
         prompt, self._tools = get_system_prompt(env), get_tools(env)

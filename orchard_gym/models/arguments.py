@@ -7,10 +7,31 @@ import pydantic
 
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.tools import explain
+from orchard_gym.models.client import ModelClient
 
 Options = TypeVar("Options", bound=pydantic.BaseModel)
 
 _TAKEN = ("model", "base_url", "messages", "tools", "stream")
+
+
+class ClientOptions(pydantic.BaseModel):
+    """Of the connection, so they fix no result. A subclass adds its own."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+
+    api_key_env: str = "OPENAI_API_KEY"
+    retries: pydantic.NonNegativeInt = 5
+    timeout: pydantic.PositiveFloat = 600
+
+    def client(self, model: str, base_url: str | None) -> ModelClient:
+        return ModelClient(
+            model,
+            base_url=base_url,
+            api_key_env=self.api_key_env,
+            retries=self.retries,
+            timeout=self.timeout,
+            request=self.model_extra or {},
+        )
 
 
 def read_arguments(

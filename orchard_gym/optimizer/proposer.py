@@ -12,8 +12,8 @@ from orchard_gym.core.errors import Fault
 from orchard_gym.core.messages import well_formed
 from orchard_gym.core.parsing import parse_action
 from orchard_gym.core.tools import explain
-from orchard_gym.models.arguments import read_arguments
-from orchard_gym.models.client import ContextFull, ModelClient, UnreadableCall
+from orchard_gym.models.arguments import ClientOptions, read_arguments
+from orchard_gym.models.client import ContextFull, UnreadableCall
 from orchard_gym.optimizer.briefing import SYSTEM
 from orchard_gym.optimizer.folder import Folder
 from orchard_gym.optimizer.harness import Unfit
@@ -26,32 +26,19 @@ _TOOLS: dict[type[pydantic.BaseModel], str] = {Choice: "choose", Patch: "patch",
 _LEAST_ROOM = 2000
 
 
-class _Options(pydantic.BaseModel):
+class _Options(ClientOptions):
     """The proposer's own arguments. All others are sent with each request."""
-
-    model_config = pydantic.ConfigDict(extra="allow")
 
     max_chars: int = pydantic.Field(120_000, ge=_LEAST_ROOM)
     max_images: pydantic.NonNegativeInt = 0
-    api_key_env: str = "OPENAI_API_KEY"
-    retries: pydantic.NonNegativeInt = 5
-    timeout: pydantic.PositiveFloat = 600
 
 
 class Proposer:
     def __init__(self, model: str, base_url: str | None, args: dict[str, Any]) -> None:
         refusal = "The proposer sets `{}` itself; leave out that argument."
         self._options = options = read_arguments(_Options, args, refusal=refusal, of="proposer")
-        request = options.model_extra or {}
-        self.about = storable({"model": model, "model_args": request})
-        self._client = ModelClient(
-            model,
-            base_url=base_url,
-            api_key_env=options.api_key_env,
-            retries=options.retries,
-            timeout=options.timeout,
-            request=request,
-        )
+        self.about = storable({"model": model, "model_args": options.model_extra or {}})
+        self._client = options.client(model, base_url)
 
     def ask(
         self,

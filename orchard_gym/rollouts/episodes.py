@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchard_gym.agents.protocol import FINISH, Agent, Guest, ModelAction, ReplayedAction, ask, start_agent
-from orchard_gym.agents.react import CONNECTION_ARGS
 from orchard_gym.core import seam
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import base_of, finish, get_system_prompt, get_tools
@@ -17,6 +16,7 @@ from orchard_gym.core.messages import encode_png
 from orchard_gym.core.seam import AnyEnv, Info, Observation
 from orchard_gym.core.stopping import away, check_not_stopped
 from orchard_gym.core.tasks import Taskset
+from orchard_gym.models.arguments import ClientOptions
 from orchard_gym.multiagent.table import table_of
 from orchard_gym.multiagent.view import View
 from orchard_gym.rollouts.faults import as_fault
@@ -39,7 +39,7 @@ def describe_agent(agent: str | Agent, model: str | None, model_args: dict[str, 
     """As a trace stores it: what fixes the results, and nothing of the connection."""
     about: dict[str, Any] = {"name": storable(agent) if isinstance(agent, str) else name_of(agent)}
     if model or model_args:
-        fixed = {name: value for name, value in model_args.items() if name not in CONNECTION_ARGS}
+        fixed = {name: value for name, value in model_args.items() if name not in ClientOptions.model_fields}
         about |= storable({"model": model, "model_args": fixed})
     return about
 
