@@ -85,3 +85,8 @@ def is_cut_short(finish_reason: object) -> bool:
     """By a limit or a filter, which the model ran into. Gemini adds a detail after a colon."""
     kind = str(finish_reason).partition(":")[0]
     return kind in ("length", "model_length", "repetition", "content_filter", "function_call_filter")
+
+
+def message_of(choice: dict[str, Any]) -> Any:
+    """Gemini leaves the message out where its filter or the token limit has left nothing of it."""
+    return (choice.get("message") or {}) if is_cut_short(choice.get("finish_reason")) else choice["message"]

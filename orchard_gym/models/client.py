@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchard_gym.core.errors import Fault, InputError
-from orchard_gym.models.causes import Cause, broken_off, cause_of, is_cut_short, status_in
+from orchard_gym.models.causes import Cause, broken_off, cause_of, is_cut_short, message_of, status_in
 
 
 class ContextFull(Exception):
@@ -163,10 +163,7 @@ def _error_in(reply: Any) -> tuple[int, str] | None:
 
 def _completion(reply: dict[str, Any]) -> Completion:
     choice = reply["choices"][0]
-    # Gemini leaves the message out where its filter or the token limit has left nothing of it.
-    message = (
-        (choice.get("message") or {}) if is_cut_short(choice.get("finish_reason")) else choice["message"]
-    )
+    message = message_of(choice)
     usage = reply.get("usage") or {}
     tokens = (choice.get("logprobs") or {}).get("content") or []
     ids = choice.get("token_ids") or choice.get("response_token_ids")  # vLLM's name, and SGLang's

@@ -11,7 +11,7 @@ from orchard_gym.agents.proxy.apis.base import (
     usage_details,
     without_nulls,
 )
-from orchard_gym.models.causes import is_cut_short
+from orchard_gym.models.causes import message_of
 
 _STREAMED = "chat.completion.chunk"
 _SENT_WHOLE = {"role", "id", "type", "format"}  # some servers repeat these in every chunk
@@ -36,9 +36,7 @@ class Chat(Api):
         details |= token_details((choice.get("logprobs") or {}).get("content") or []) | without_nulls(given)
         if _lacks_tokens(body, details, are_llamas=not given["token_ids"]):
             details = without_nulls(details | {"token_ids": None, "logprobs": None})
-        # Gemini leaves the message out where its filter or the token limit has left nothing of it.
-        message = (choice.get("message") or {}) if is_cut_short(given["finish_reason"]) else choice["message"]
-        return Reply(message | {"role": "assistant"}, details)
+        return Reply(message_of(choice) | {"role": "assistant"}, details)
 
     def stream(self) -> Stream:
         return _ChatStream()
