@@ -1,6 +1,5 @@
 """What the agent is told: `info["messages"]`, the text made from them, and their chat form."""
 
-import base64
 import hashlib
 import threading
 from collections.abc import Mapping
@@ -78,10 +77,7 @@ def encode_png(image: Any) -> bytes:
 
 
 def image_part(encoded: bytes) -> Message:
-    return {
-        "type": "image_url",
-        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(encoded).decode()}"},
-    }
+    return {"type": "image_url", "image_url": {"url": png.to_url(encoded)}}
 
 
 def to_messages(obs: Mapping[str, Any], info: Mapping[str, Any]) -> list[Any]:

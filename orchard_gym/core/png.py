@@ -4,6 +4,7 @@ Chromium's fast encoder stores each row as its difference from the one above. Nu
 image at once, in a third of Pillow's time and about as few bytes. Pillow takes every other kind.
 """
 
+import base64
 import io
 import struct
 import zlib
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
+URL_START = "data:image/png;base64,"
 _PLAIN_RGB = bytes([8, 2, 0, 0, 0])
 _FILTER_UP = 2
 
@@ -50,6 +52,10 @@ def decode(png: bytes) -> NDArray[np.uint8]:
     from PIL import Image
 
     return np.array(Image.open(io.BytesIO(png), formats=["PNG"]).convert("RGB"))
+
+
+def to_url(png: bytes) -> str:
+    return URL_START + base64.b64encode(png).decode()
 
 
 def _image_data(png: bytes) -> bytes:

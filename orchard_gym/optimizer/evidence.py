@@ -1,10 +1,10 @@
 """All that the proposer learns of an episode. Fields are picked one by one, so a new one stays hidden."""
 
-import base64
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from orchard_gym.core import png
 from orchard_gym.core.messages import clip
 from orchard_gym.core.parsing import parse_action
 from orchard_gym.traces.format import Seen, Trace
@@ -84,5 +84,5 @@ def last_screenshots(traces: Sequence[Trace]) -> list[str]:
     urls = []
     for trace in traces:
         if names := [seen.image for seen in (trace.start, *trace.steps) if seen and seen.image]:
-            urls.append(f"data:image/png;base64,{base64.b64encode(trace.png(names[-1])).decode()}")
+            urls.append(png.to_url(trace.png(names[-1])))
     return urls

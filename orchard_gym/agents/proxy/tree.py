@@ -7,11 +7,10 @@ from array import array
 from typing import Any
 
 from orchard_gym.agents.proxy.apis.base import Json
-from orchard_gym.core.png import SIGNATURE
+from orchard_gym.core.png import SIGNATURE, URL_START
 from orchard_gym.traces.folder import image_name
 from orchard_gym.traces.format import Node
 
-_PNG_URL = "data:image/png;base64,"
 # Hints for the server's cache, and what client libraries add to a reply. No model sees them.
 _NOISE = {"cache_control", "parsed", "parsed_arguments", "parsed_output", "provider_specific_fields"}
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
@@ -85,11 +84,11 @@ class Tree:
         return part
 
     def _store(self, url: str) -> str:
-        if not url.startswith(_PNG_URL):
+        if not url.startswith(URL_START):
             return url
         if url not in self._image_names:
             try:
-                png = base64.b64decode(url.removeprefix(_PNG_URL))
+                png = base64.b64decode(url.removeprefix(URL_START))
             except ValueError:
                 return url
             if not png.startswith(SIGNATURE):
