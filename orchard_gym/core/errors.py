@@ -43,6 +43,13 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 
 
+def refuse_newer(what: object, version: int, known: int) -> None:
+    if version > known:
+        raise InputError(
+            f"{what} has version {version}, but this release reads {known}. Upgrade orchard-gym."
+        )
+
+
 def first_few(items: Sequence[str], most: int = 5, *, between: str = ", ", then: str = " ") -> str:
     """Such as `a, b and 3 more`."""
     rest = f"{then}and {len(items) - most} more" if len(items) > most else ""

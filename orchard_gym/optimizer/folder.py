@@ -7,7 +7,7 @@ from typing import Any
 import pydantic
 
 from orchard_gym.core import storage
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import InputError, refuse_newer
 from orchard_gym.core.locking import WriterLock, refusing_unwritable
 from orchard_gym.core.text_files import read_json
 from orchard_gym.core.tools import explain
@@ -25,10 +25,7 @@ def read_file(file: Path) -> dict[str, Any] | None:
     content = read_json(file)
     if not isinstance(content, dict) or not isinstance(version := content.get("version"), int):
         raise InputError(f"{file} has no version, so orchard-gym did not write it.")
-    if version > VERSION:
-        raise InputError(
-            f"{file} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
-        )
+    refuse_newer(file, version, VERSION)
     return content
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import InputError, refuse_newer
 from orchard_gym.core.text_files import encoding_of
 from orchard_gym.core.tools import explain
 
@@ -126,10 +126,7 @@ def check_version(content: Any, place: str) -> None:
         raise InputError(f"{place} has no version, so orchard-gym did not write it.")
     if not isinstance(version, int):
         raise InputError(f"{place} has no version number such as {VERSION}, but {json.dumps(version)[:40]}.")
-    if version > VERSION:
-        raise InputError(
-            f"{place} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
-        )
+    refuse_newer(place, version, VERSION)
 
 
 def _why_not_json(line: bytes, error: Exception) -> str:

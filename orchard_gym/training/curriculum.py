@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 import gymnasium as gym
 import pydantic
 
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import InputError, refuse_newer
 from orchard_gym.core.tools import explain
 from orchard_gym.rollouts.env_recipe import EnvLike, EnvRecipe
 from orchard_gym.traces.format import Trace
@@ -180,11 +180,7 @@ class NoiseCurriculum:
             raise InputError(f"The curriculum's state is the dict from state(), not {type(state).__name__}.")
         if not isinstance(version := state.get("version"), int):
             raise InputError("The curriculum's state has no version, so state() did not write it.")
-        if version > VERSION:
-            raise InputError(
-                f"The curriculum's state has version {version}, but this release reads {VERSION}. "
-                "Upgrade orchard-gym."
-            )
+        refuse_newer("The curriculum's state", version, VERSION)
         curriculum = cls.__new__(cls)
         curriculum._state = _checked(state)
         return curriculum

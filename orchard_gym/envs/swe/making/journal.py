@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from orchard_gym.core.errors import InputError
+from orchard_gym.core.errors import InputError, refuse_newer
 from orchard_gym.core.locking import WriterLock, refusing_unwritable
 from orchard_gym.core.stopping import Stop, heeding
 from orchard_gym.core.text_files import whole_lines
@@ -49,10 +49,7 @@ class Journal:
                     "Choose another --out."
                 ) from None
             lines.append(line)
-        if version > VERSION:
-            raise InputError(
-                f"{self._path} has version {version}, but this release reads {VERSION}. Upgrade orchard-gym."
-            )
+        refuse_newer(self._path, version, VERSION)
         if self._known.keys() <= _BEGINNINGS:  # a start that a typo stopped leaves nothing to protect
             self._known = {}
             self._path.write_text(json.dumps(settings) + "\n")
