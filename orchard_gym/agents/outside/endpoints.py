@@ -83,9 +83,8 @@ class Endpoints:
             await self.recording(scope, receive, send)
             return
         if _OTHER_SITE.match(Headers(scope=scope).get("origin", "")):
-            await PlainTextResponse("Pages of other sites may not call this server.", 403)(
-                scope, receive, send
-            )
+            refusal = PlainTextResponse("Pages of other sites may not call this server.", 403)
+            await refusal(scope, receive, send)
             return
         self._mcp_requests += (is_call := scope["method"] == "POST")  # a GET may listen for ever
         try:

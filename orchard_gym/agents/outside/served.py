@@ -102,10 +102,8 @@ class OverHttp(Served):
         self._announce(addresses | endpoints.keys())
 
     def _ending(self) -> str:
-        failure, has_begun = (
-            self._endpoints.recording.failure,
-            self._trace.steps or self._endpoints.recording.requests,
-        )
+        failure = self._endpoints.recording.failure
+        has_begun = self._trace.steps or self._endpoints.recording.requests
         if isinstance(failure, InputError) and has_begun:  # there is no run to stop, but a trace to keep
             raise Fault(str(failure), code="model_failed")
         if failure:

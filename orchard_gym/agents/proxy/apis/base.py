@@ -13,7 +13,7 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, 
 
 @dataclass(frozen=True)
 class Reply:
-    """An assistant message, and what the server reported about it named as in docs/evaluation/traces.md."""
+    """An assistant message, and what the server reported about it, named as in docs/evaluation/traces.md."""
 
     message: Json
     details: Json
