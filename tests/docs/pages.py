@@ -11,6 +11,7 @@ A page's blocks run in order, in a folder that holds only a copy of examples/. T
 
 `needs=MARKER` moves a block to a test with that marker, and `data=NAME` copies in that outside data.
 A model server's address becomes a scripted server's, and the port of a command that serves a free one.
+deploy/README.md needs a cluster, so tests/sandboxes/test_deploy.py runs its blocks.
 """
 
 import shlex

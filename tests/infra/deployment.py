@@ -2,14 +2,18 @@
 
 import contextlib
 import json
+import os
+import re
 import secrets
+import subprocess
+from pathlib import Path
 
 import urllib3
 
 from tests.helpers import ROOT, wait_until
+from tests.infra import deploy_readme
 from tests.infra.cluster import API_SERVER
 from tests.infra.forwarder import Forwarder
-from tests.infra.served import KEY
 
 SERVICE, SANDBOXES = "orchard-gym-service", "orchard-gym-sandboxes"
 
@@ -17,13 +21,14 @@ SERVICE, SANDBOXES = "orchard-gym-service", "orchard-gym-sandboxes"
 class Replica:
     """Reached at its pod's address, since the cluster routes no Services."""
 
-    def __init__(self, pod, netns):
+    def __init__(self, pod, netns, key):
+        self.key = key
         self.name = pod["metadata"]["name"]
         self.forwarder = Forwarder((pod["status"]["podIP"], 8000), netns)
         self.url = f"http://127.0.0.1:{self.forwarder.port}"
 
-    def ask(self, method, path, json=None, *, key=KEY):
-        headers = {"X-API-Key": key}
+    def ask(self, method, path, json=None, *, key=None):
+        headers = {"X-API-Key": key or self.key}
         return urllib3.request(
             method, self.url + path, json=json, headers=headers, retries=False, timeout=120
         )
@@ -39,15 +44,15 @@ class Deployment:
         self.cluster = cluster
         mark = secrets.token_hex(4)
         self.service, self.sandboxes = f"test-service-{mark}", f"test-sandboxes-{mark}"
+        self.key = None
         self._held = contextlib.ExitStack()
 
     def apply(self, image, work):
-        """The steps of deploy/README.md."""
-        (work / "deploy").mkdir()
+        """As the README says, in a `deploy` folder that lays this cluster's needs over the real one."""
+        (base := work / "deploy" / "base").mkdir(parents=True)
         for file in (ROOT / "deploy").glob("*.yaml"):
-            text = file.read_text().replace(SERVICE, self.service).replace(SANDBOXES, self.sandboxes)
-            (work / "deploy" / file.name).write_text(text)
-        (work / "kustomization.yaml").write_text(json.dumps(self._overlay(image)))
+            (base / file.name).write_text(self._renamed(file.read_text()))
+        (base.parent / "kustomization.yaml").write_text(json.dumps(self._overlay(image)))
         self._held.callback(
             self.cluster.kubectl,
             "delete",
@@ -57,10 +62,21 @@ class Deployment:
             "--wait=false",
             check=False,
         )
-        self.cluster.kubectl("apply", "-k", work, "--warnings-as-errors")
-        self.kubectl(
-            "create", "secret", "generic", "orchard-gym", "--from-file=api-key=/dev/stdin", input=KEY
-        )
+        code = self._renamed(deploy_readme.START) + "printenv ORCHARD_API_KEY"
+        done = deploy_readme.run(code, work, self._variables())
+        assert "Warning" not in done.stderr, done.stderr
+        self.key = done.stdout.splitlines()[-1]
+
+    @contextlib.contextmanager
+    def forwarded(self):
+        """The address that the README's `port-forward` gives, on a free port."""
+        code = self._renamed(deploy_readme.FORWARD).replace(" 8000", " :8000")
+        command = [*deploy_readme.SHELL, f"exec {code}"]
+        with subprocess.Popen(command, env=self._variables(), stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield "http://" + re.search(r"127\.0\.0\.1:\d+", process.stdout.readline())[0]
+            finally:
+                process.terminate()
 
     def kubectl(self, *arguments, **options):
         return self.cluster.kubectl("-n", self.service, *arguments, **options)
@@ -69,13 +85,23 @@ class Deployment:
         """Both, once they are ready."""
         self.kubectl("rollout", "status", "deployment/orchard-gym", "--timeout=180s")
         wait_until(lambda: len(self._ready_pods()) == 2, 180)
-        replicas = [Replica(pod, self.cluster.netns) for pod in self._ready_pods()]
+        replicas = [Replica(pod, self.cluster.netns, self.key) for pod in self._ready_pods()]
         for replica in replicas:
             self._held.callback(replica.forwarder.close)
         return replicas
 
     def close(self):
         self._held.close()
+
+    def _renamed(self, text):
+        return text.replace(SERVICE, self.service).replace(SANDBOXES, self.sandboxes)
+
+    def _variables(self):
+        return os.environ | {
+            "PATH": f"{Path(self.cluster.own['KUBECTL']).parent}:{os.environ['PATH']}",
+            "KUBECONFIG": str(self.cluster.kubeconfig),
+            "KUBECACHEDIR": str(self.cluster.kubeconfig.parent),
+        }
 
     def _ready_pods(self):
         return [
@@ -94,9 +120,8 @@ class Deployment:
         } | {"KUBERNETES_SERVICE_HOST": API_SERVER[0], "KUBERNETES_SERVICE_PORT": str(API_SERVER[1])}
         path = "/spec/template/spec/containers/0/env/-"
         patch = [{"op": "add", "path": path, "value": {"name": n, "value": v}} for n, v in variables.items()]
-        name, tag = image.split(":")
         return {
-            "resources": ["deploy"],
-            "images": [{"name": "orchard-gym", "newName": name, "newTag": tag}],
+            "resources": ["base"],
+            "images": [{"name": "orchard-gym", "newName": image}],
             "patches": [{"target": {"kind": "Deployment"}, "patch": json.dumps(patch)}],
         }

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tarfile
@@ -11,9 +12,8 @@ import zipfile
 from pathlib import Path
 
 from tests.helpers import ROOT
-from tests.infra import images
+from tests.infra import deploy_readme, images
 
-_BASE = "localhost/python-with-wheels:test"
 # What a manylinux wheel may take for granted, and Python itself does not load.
 _LIBRARIES = r"lib(?:stdc\+\+|gcc_s|pthread|dl|rt|util)\.so\.\d+"
 
@@ -25,18 +25,24 @@ def download_wheels(folder):
     _run([*pip, "download", "--constraint", ROOT / "constraints.txt", "--dest", folder, *wanted])
 
 
-def build(engine_folder, wheels, name, saved):
-    """Build it with the client of the engine in `engine_folder`, and save it as a tar file."""
+def build(engine_folder, wheels, registry, saved):
+    """As the README says, with the engine in `engine_folder`. The push becomes a save to a tar file."""
     state = engine_folder / "docker-state"
-    docker = [engine_folder / "docker-pkg/deb/usr/bin/docker", "--config", state / "client"]
-    docker += ["--host", f"unix://{state}/docker.sock"]
-    variables = (
+    variables = os.environ | {
+        "PATH": f"{engine_folder}/docker-pkg/deb/usr/bin:{os.environ['PATH']}",
+        "DOCKER_HOST": f"unix://{state}/docker.sock",
+        "DOCKER_CONFIG": str(state / "client"),
+        "DOCKER_BUILDKIT": "0",
+        "REGISTRY": registry,
+    }
+    variables.pop("DOCKER_CONTEXT", None)  # it would win over DOCKER_HOST
+    base = re.search(r"ARG BASE_IMAGE=(\S+)", (ROOT / "deploy/Dockerfile").read_text())[1]
+    offline = (
         "ENV PATH=/usr/bin:/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels PIP_COMPILE=0"  # the last saves time
     )
-    _run([*docker, "import", "--change", variables, "-", _BASE], input=_base_files(wheels))
-    options = ["-f", "deploy/Dockerfile", "--build-arg", f"BASE_IMAGE={_BASE}", "-t", name]
-    _run([*docker, "build", *options, "."], cwd=ROOT, env=os.environ | {"DOCKER_BUILDKIT": "0"})
-    _run([*docker, "save", "--output", saved, name])
+    _run(["docker", "import", "--change", offline, "-", base], input=_base_files(wheels), env=variables)
+    code = deploy_readme.BUILD.replace("docker push", f"docker save --output {shlex.quote(str(saved))}")
+    deploy_readme.run(code, ROOT, variables)
 
 
 @contextlib.contextmanager
@@ -48,7 +54,8 @@ def loaded(cluster, saved, name):
     try:
         yield
     finally:
-        _run([*ctr, "remove", name])
+        listed = _run([*ctr, "list", "--quiet"]).decode().split()
+        _run([*ctr, "remove", *(each for each in listed if each.startswith(f"{name}:"))])
 
 
 def _base_files(wheels):

@@ -4,6 +4,7 @@ import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import urllib3
 import yaml
 
 from orchard_gym.sandboxes import SandboxSpec
@@ -13,7 +14,7 @@ from tests.conftest import DOWNLOADS, service
 from tests.helpers import ROOT, wait_until
 from tests.infra import images, service_image
 from tests.infra.deployment import SANDBOXES, Deployment
-from tests.infra.served import KEY, OTHER_KEY
+from tests.infra.served import OTHER_KEY
 
 # Run in a replica, with its own token: prints the status of each request.
 ASK_THE_CLUSTER = """import json, sys
@@ -35,14 +36,15 @@ def test_the_manifests_bring_the_policies_that_the_service_wants():
 
 @pytest.fixture(scope="module")
 def deployment(running_cluster, tmp_path_factory):
-    work, name = tmp_path_factory.mktemp("deploy"), f"localhost/orchard-gym:{secrets.token_hex(4)}"
+    work, registry = tmp_path_factory.mktemp("deploy"), f"localhost/{secrets.token_hex(4)}"
+    name = f"{registry}/orchard-gym"
     # An engine of its own: the `engine` fixture's belongs to another worker.
     folder = DOWNLOADS / "builder"
     with ThreadPoolExecutor() as pool, contextlib.closing(service("docker-up.sh", folder)) as engine:
         downloading = pool.submit(service_image.download_wheels, work / "wheels")
         next(engine)
         downloading.result()
-        service_image.build(folder, work / "wheels", name, work / "image.tar")
+        service_image.build(folder, work / "wheels", registry, work / "image.tar")
     with (
         service_image.loaded(running_cluster, work / "image.tar", name),
         contextlib.closing(Deployment(running_cluster)) as deployment,
@@ -59,6 +61,11 @@ class TestDeployed:
         for replica in deployment.replicas():
             assert replica.ask("GET", "/sandboxes", key=OTHER_KEY).status == 403
             assert replica.ok("GET", "/resources")["nodes"] == []
+
+    def test_the_readmes_port_forward_reaches_it(self, deployment):
+        with deployment.forwarded() as url:
+            headers = {"X-API-Key": deployment.key}
+            assert urllib3.request("GET", f"{url}/sandboxes", headers=headers, timeout=60).status == 200
 
     def test_the_service_leads_to_both_replicas(self, deployment):
         names = {replica.name for replica in deployment.replicas()}
@@ -107,7 +114,7 @@ class TestDeployed:
         assert (response.status, response.json()["error"]["code"]) == (503, "quota_full")
 
     def test_it_is_a_runtime(self, deployment, archives, closing, monkeypatch):
-        monkeypatch.setenv("ORCHARD_API_KEY", KEY)
+        monkeypatch.setenv("ORCHARD_API_KEY", deployment.key)
         spec = SandboxSpec(image=images.BASH, archives=archives)
         sandbox = closing(load_backend(deployment.replicas()[0].url)(spec))
         assert sandbox.run("cat a.txt /opt/tools/tool.txt").output == "a\ntool\n"
