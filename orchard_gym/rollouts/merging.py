@@ -14,10 +14,8 @@ from orchard_gym.core import progress, storage
 from orchard_gym.core.errors import InputError, first_few
 from orchard_gym.core.text_files import read_json
 from orchard_gym.rollouts.metrics import Score, compare, summarize
-from orchard_gym.traces.folder import CLEAN, IMAGES, SETTINGS, RunFolder, read_traces, replace_file
+from orchard_gym.traces.folder import CLEAN, IMAGES, SETTINGS, SHARD, RunFolder, read_traces, replace_file
 from orchard_gym.traces.format import IMAGE_NAME, VERSION, check_version
-
-SHARD = "shard.json"
 
 _SHARD_NAME = re.compile(r"(\d+)/(\d+)")
 _RESUME = "Run its `eval` command again, which keeps the episodes that it has."

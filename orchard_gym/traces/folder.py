@@ -17,6 +17,8 @@ from orchard_gym.traces.format import VERSION, Trace, check_version, parse_trace
 
 EPISODES, SETTINGS, SUMMARY, IMAGES = "episodes.jsonl", "run.json", "summary.json", "images"
 CLEAN = "clean"  # the folder of a noisy run's counterpart
+SHARD, _LOCK = "shard.json", ".lock"
+OWN_NAMES = (EPISODES, SETTINGS, SUMMARY, IMAGES, CLEAN, SHARD, _LOCK)
 
 
 @contextlib.contextmanager
@@ -78,7 +80,7 @@ class RunFolder:
         self._episodes = path / EPISODES
         with refusing_unwritable(path):
             path.mkdir(parents=True, exist_ok=True)
-            self._lock = WriterLock(path / ".lock", f"Another evaluation is writing to {path}.")
+            self._lock = WriterLock(path / _LOCK, f"Another evaluation is writing to {path}.")
         with self._lock.released_on_error():
             self._claim({"version": VERSION, **settings})
 

@@ -11,9 +11,7 @@ from typing import Any
 
 from orchard_gym.core.errors import InputError
 from orchard_gym.core.locking import refusing_unwritable
-from orchard_gym.traces.folder import CLEAN, EPISODES, IMAGES, SETTINGS, SUMMARY
-
-_A_RUNS_OWN = (EPISODES, SETTINGS, SUMMARY, IMAGES, CLEAN, ".lock")
+from orchard_gym.traces.folder import CLEAN, EPISODES, OWN_NAMES, SETTINGS
 
 
 def check_target(out: Path, source: Path, *, is_folder: bool) -> None:
@@ -23,7 +21,7 @@ def check_target(out: Path, source: Path, *, is_folder: bool) -> None:
         raise InputError(f"There are no episodes at {episodes}.")
     home = Path(os.path.realpath(episodes.parent))
     is_in_a_run = any(
-        place.name in _A_RUNS_OWN and (place.parent == home or (place.parent / SETTINGS).exists())
+        place.name in OWN_NAMES and (place.parent == home or (place.parent / SETTINGS).exists())
         # A noisy run's counterpart is a run, and so may hold exports too.
         for place in (target, *(parent for parent in target.parents if parent.name != CLEAN))
     )

@@ -26,7 +26,9 @@ def test_it_says_what_it_wrote_and_what_it_left_out(tmp_path):
     assert [row["reward"] for row in read_rows(out)] == [1, 0, 0]
 
 
-@pytest.mark.parametrize("name", ["episodes.jsonl", "run.json", "summary.json", "images/a.jsonl", "clean"])
+@pytest.mark.parametrize(
+    "name", ["episodes.jsonl", "run.json", "summary.json", "shard.json", "images/a.jsonl", "clean"]
+)
 def test_no_run_is_overwritten(tmp_path, name):
     for run in ("one", "other"):
         og.evaluate(Counter, "oracle", limit=1, out=tmp_path / run)
