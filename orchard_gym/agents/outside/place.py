@@ -10,7 +10,7 @@ from typing import Protocol
 from orchard_gym.agents.outside.desk import Desk
 from orchard_gym.core import storage
 from orchard_gym.core.errors import InputError
-from orchard_gym.traces.folder import EPISODES, SETTINGS
+from orchard_gym.traces.folder import EPISODES, OWN_NAMES, SETTINGS
 
 KEPT_OUTPUT = 16_000  # the last bytes of each stream
 _MAX_FILES = 64 * 2**20
@@ -70,9 +70,11 @@ def files_digest(files: bytes) -> str:
         members = {PurePosixPath(member.name): member for member in archive if not member.isdir()}
         runs = {path.parent for path in members if path.name == EPISODES}
         runs = {run for run in runs if run / SETTINGS in members}
+        if PurePosixPath() in runs:  # it shares its folder with the harness
+            runs = runs - {PurePosixPath()} | set(map(PurePosixPath, OWN_NAMES))
         facts = []
         for path, member in members.items():
-            is_output = path.suffix in _LOGS or not runs.isdisjoint(path.parents)
+            is_output = path.suffix in _LOGS or not runs.isdisjoint((path, *path.parents))
             if _NOT_THE_HARNESS.isdisjoint(path.parts) and not is_output:
                 file = None if member.issym() else archive.extractfile(member)
                 content = hashlib.sha256(file.read()).hexdigest() if file else member.linkname

@@ -248,9 +248,10 @@ def test_eval_sums_the_tokens_and_resumes(model, tmp_path):
     assert len(model.requests) == sum(len(trace.requests) for trace in og.read_traces(tmp_path))
 
 
-def test_a_run_resumes_only_with_the_files_that_it_began_with(tmp_path):
+@pytest.mark.parametrize("out", ["runs/first", "."])
+def test_a_run_resumes_only_with_the_files_that_it_began_with(tmp_path, out):
     (script := tmp_path / "main.sh").write_text("echo one")
-    episodes = tmp_path / "runs" / "first" / "episodes.jsonl"
+    episodes = tmp_path / out / "episodes.jsonl"
 
     def run():
         options = {"limit": 1, "out": episodes.parent, "model_args": {"files": str(tmp_path)}}
