@@ -63,6 +63,9 @@ class Folder:
                     )
         elif stored and stored.get("harness") != settings["harness"]:
             storage.remove_tree(self.path / "candidates" / "0")
+        for place in ("", "rounds/*/"):
+            for left_by_a_kill in self.path.glob(f"{place}.*.[0-9]*.part"):
+                left_by_a_kill.unlink()
         self.write(SETTINGS, settings)
 
     def episode_files(self) -> list[Path]:

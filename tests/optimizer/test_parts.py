@@ -8,6 +8,7 @@ import orchard_gym as og
 from orchard_gym.cli import app
 from orchard_gym.optimizer import evidence, harness, patches, proposer
 from orchard_gym.optimizer.dag import compare, why_no_gain
+from orchard_gym.optimizer.folder import Folder
 from orchard_gym.optimizer.harness import Unfit
 from orchard_gym.optimizer.splits import Case, Splits
 from orchard_gym.traces.format import Trace
@@ -207,6 +208,16 @@ def test_folders_that_would_leak_or_be_overwritten_are_refused(models, tmp_path)
         models.optimize(ENV, start)
     with pytest.raises(og.InputError, match="is not empty"):
         app(["optimize", "--write-harness", str(start)], standalone_mode=False)
+
+
+def test_what_a_kill_left_half_written_is_cleared(tmp_path):
+    Folder(tmp_path, {"harness": ""}).close()
+    names = [".evodag.json.140.part", "rounds/1/.patch.json.141.part", "candidates/0/harness/.own.1.part"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("{")
+    Folder(tmp_path, {"harness": ""}).close()
+    assert [(tmp_path / name).exists() for name in names] == [False, False, True]
 
 
 def test_a_starting_harness_must_import(models, tmp_path):
