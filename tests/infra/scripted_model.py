@@ -64,9 +64,10 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request | {"authorization": self.headers["Authorization"]})
         replies = self.server.replies
-        if problem := history_problem(request["messages"]):
+        messages = request["messages"] if "token_ids" not in request else []  # vLLM's route for trainers
+        if problem := history_problem(messages):
             status, body = fails(400, problem)
-        elif any(len(message.get("tool_calls") or ()) > 128 for message in request["messages"]):
+        elif any(len(message.get("tool_calls") or ()) > 128 for message in messages):
             status, body = fails(400, "a message may hold 128 tool calls")
         else:
             status, body = replies(request) if callable(replies) else replies.pop(0)

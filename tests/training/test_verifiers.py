@@ -10,6 +10,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
+from tokenizers import Tokenizer, decoders, models
 
 import orchard_gym as og
 from orchard_gym.rollouts.episodes import episode_seed
@@ -43,10 +44,10 @@ def start(tmp_path):
     variables |= {f"PRIME_{name}_URL": NOWHERE for name in ("API_BASE", "BASE", "INFERENCE", "TRACES")}
     variables |= {"PRIME_RUNS_MODE": "disabled"}
 
-    def start(url, taskset, *flags, agent=None, model="scripted"):
+    def start(url, taskset, *flags, agent=None, model="scripted", client=None):
         config = {
             "model": model,
-            "client": {"base_url": url, "api_key_var": "NO_KEY"},
+            "client": {"base_url": url, "api_key_var": "NO_KEY", **(client or {})},
             "env": {"taskset": {"id": "orchard-gym-verifiers", **taskset}, "agent": agent or {}},
             "run": {"name": "run"},
         }
@@ -170,6 +171,38 @@ def test_the_policy_gets_a_verdict_and_the_infrastructure_an_error(evaluate, scr
         assert said in error(traces[name][0])
     assert traces["press breaks"][0]["info"]["orchard"]["fault"] == "infrastructure"
     assert logged(tmp_path, "closed") == sorted(scripts)
+
+
+MARKS = ["<|im_start|>", "<|im_end|>", "<|endoftext|>"]
+MARKS += [f"<{slash}{tag}>" for tag in ("think", "tool_call", "tool_response") for slash in ("", "/")]
+
+
+def test_a_reply_that_is_aborted_in_training_is_no_reward_of_0(evaluate, scripted_model, tmp_path):
+    letters = Tokenizer(models.BPE({chr(number): number for number in range(128)}, []))
+    letters.decoder = decoders.Fuse()
+    letters.add_tokens(MARKS)
+    (tmp_path / "letters").mkdir()
+    letters.save(str(tmp_path / "letters/tokenizer.json"))
+    submit = '<tool_call>\n{"name": "submit", "arguments": {}}\n</tool_call><|im_end|>'
+    endings = {"submits": "stop", "runs long": "length", "is aborted": "abort"}
+
+    def generate(request):
+        [ending] = [
+            ending for name, ending in endings.items() if name in letters.decode(request["token_ids"])
+        ]
+        ids = letters.encode(submit if ending == "stop" else "Half").ids
+        logprobs = {"content": [{"token": f"token_id:{each}", "logprob": -1.0} for each in ids]}
+        return 200, {"choices": [{"token_ids": ids, "logprobs": logprobs, "finish_reason": ending}]}
+
+    scripted_model.replies = generate
+    client = {
+        "type": "train",
+        "renderer": {"name": "qwen3"},
+        "renderer_model_name": str(tmp_path / "letters"),
+    }
+    traces = evaluate(scripted_model.url, buttons(tmp_path, *endings), agent={"max_turns": 2}, client=client)
+    assert [reward(traces[name][0]) for name in ("submits", "runs long")] == [0.25, 0.25]
+    assert "broke off" in error(traces["is aborted"][0])
 
 
 def test_a_stage_that_runs_out_of_time_is_no_reward_of_0(evaluate, scripted_model, tmp_path):

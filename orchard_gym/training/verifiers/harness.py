@@ -11,7 +11,7 @@ from verifiers.v1.envs.single_agent.env import SingleAgentEnvConfig
 from orchard_gym.agents.react import _UNREADABLE, _for_history, _with_call_ids, _with_every_answer
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.messages import Message
-from orchard_gym.models.causes import Cause, cause_of
+from orchard_gym.models.causes import Cause, broken_off, cause_of, message_of
 from orchard_gym.training.verifiers.play import Play, PlayState
 
 _RETRIES = 3
@@ -79,8 +79,19 @@ async def _ask(client: openai.AsyncOpenAI, request: dict[str, Any], trace: Any) 
             raise Fault("The task alone overfills the model's context.", code="model_failed") from error
         trace.stop("context_length")
         return None
-    message = completion["choices"][0]["message"]
+    choice = completion["choices"][0]
+    if broken_off(completion) or (choice.get("finish_reason") == "stop" and _was_aborted(trace.calls[-1])):
+        raise Fault("The model's server broke off its reply.", code="model_failed")
+    message = message_of(choice)
     return {"role": "assistant"} | {name: value for name, value in message.items() if value not in (None, [])}
+
+
+def _was_aborted(call: Any) -> bool:
+    """verifiers' client for training passes on any unknown ending as `stop`, and records it as none.
+
+    With `repetition_detection`, that may be the policy's own doing, which must not become a fault.
+    """
+    return call.finish_reason is None and not getattr(call.sampling, "repetition_detection", None)
 
 
 class OrchardEnvConfig(SingleAgentEnvConfig):
