@@ -11,7 +11,7 @@ _PREFIX = "ORCHARD_K8S_"
 
 @dataclass(frozen=True)
 class Settings:
-    """docs/scaling/kubernetes.md describes each."""
+    """docs/reference.md describes each."""
 
     namespace: str | None
     pull_policy: str
