@@ -29,6 +29,8 @@ class OrchardLoop(AgentLoopBase):
         prompt = ids = await self.ct_build_initial_tokens(chat, tools=og.get_tools(env))
         while True:
             reply = await self.server_manager.generate(request, prompt_ids=ids, sampling_params=params)
+            if reply.stop_reason in ("abort", "aborted"):
+                raise og.Fault("The model's server broke off its reply.", code="model_failed")
             merged, mask, _ = await self.ct_merge_assistant_token(ids, reply.token_ids, mask)
             ids = merged.token_ids
             action = self.tokenizer.decode(reply.token_ids).removesuffix(self.tokenizer.eos_token)

@@ -60,5 +60,5 @@ def test_without_room_the_work_is_scored_as_it_stands(played):
 
 
 def test_a_fault_is_played_again_and_never_becomes_a_reward(played):
-    assert played["two_faults"]["reward_score"] == 1
+    assert played["two_faults"]["reward_score"] == played["aborted"]["reward_score"] == 1
     assert played["three_faults"] == {"fault": "infrastructure"}

@@ -15,6 +15,7 @@ import orchard_gym as og
 from examples import verl_loop
 
 TOKENIZER = transformers.AutoTokenizer.from_pretrained("ibm-granite/granite-4.0-350m")
+ABORTED = object()
 TASKS = {
     "claw": ("Orchard/Claw-v0", "when-i-ordered/1"),
     "swe": ("Orchard/SWE-v0", "ledger/8"),
@@ -41,7 +42,9 @@ class Server:
 
     async def generate(self, request_id, *, prompt_ids, sampling_params):
         self.last_prompt = list(prompt_ids)
-        self.replies.append(TOKENIZER.encode(next(self.actions) + TOKENIZER.eos_token))
+        if (action := next(self.actions)) is ABORTED:
+            return TokenOutput(token_ids=TOKENIZER.encode("It was"), stop_reason="aborted")
+        self.replies.append(TOKENIZER.encode(action + TOKENIZER.eos_token))
         return TokenOutput(token_ids=self.replies[-1])
 
 
@@ -71,6 +74,7 @@ def main():
     solutions = {name: solution(*task) for name, task in TASKS.items()}
     played = {name: asyncio.run(play(name, TASKS[name][1], solutions[name])) for name in TASKS}
     played["wrong"] = asyncio.run(play("claw", TASKS["claw"][1], ["Never."]))
+    played["aborted"] = asyncio.run(play("claw", TASKS["claw"][1], [ABORTED, *solutions["claw"]]))
     played["no_room"] = asyncio.run(play("swe", TASKS["swe"][1], solutions["swe"], room=8))
     verl_loop.OPTIONS[Flaky] = {"taskset": og.Taskset([og.Task(id="flaky/1", prompt="Submit.")])}
     for name, Flaky.faults_left in (("two_faults", 2), ("three_faults", 3)):
