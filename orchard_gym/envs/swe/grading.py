@@ -25,6 +25,11 @@ _SCRATCH = "/tmp/grading"
 _FILE, _LINK, _SUBMODULE = "100", "120000", "160000"
 _DOCTEST = re.compile(r"[^:]+\.py::\w+(\.\w+)+")
 _ASSIGNMENTS = re.compile(r"""(\w+=("[^"]*"|'[^']*'|[^\s"';])*\s+)*""")
+_KILL_STATUSES = (128 + 9, 128 + 15)  # SIGKILL and SIGTERM
+
+
+class _Killed(BadReport):
+    """A signal ended a command, and it may have come from outside."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,13 @@ class Grader:
         return unmet
 
     def _run(self, patch: bytes) -> tuple[Report, list[str]]:
+        """A machine short of memory kills the tests first. A kill that the patch causes comes again."""
+        try:
+            return self._run_once(patch)
+        except _Killed:
+            return self._run_once(patch)
+
+    def _run_once(self, patch: bytes) -> tuple[Report, list[str]]:
         key, canary = secrets.token_hex(16), f"test_{secrets.token_hex(6)}"
         with contextlib.closing(self.build.start(self.limits)) as sandbox:
             self._deliver(sandbox, key, canary)
@@ -147,7 +159,8 @@ class Grader:
         def git(script: str) -> None:
             result = sandbox.run(f"{self._git(script)} >{_SCRATCH}/git.out", timeout=self.timeout)
             if result.exit_code:
-                raise BadReport(f"The patch does not apply: {result.output[-500:].strip()}")
+                said = result.output[-500:].strip()
+                raise _error_for(result.exit_code)(f"The patch does not apply: {said}")
 
         def ask_git(script: str) -> str:
             # Through a file, since a backend may cut long output, and a path could hide in the cut.
@@ -224,7 +237,12 @@ class Grader:
             with contextlib.suppress(OSError):
                 return sandbox.read(f"{_SCRATCH}/probe/report")
         said = result.output[-1500:].strip()
-        raise BadReport(f"The test run broke off with exit code {result.exit_code}.\n{said}".strip())
+        message = f"The test run broke off with exit code {result.exit_code}.\n{said}"
+        raise _error_for(result.exit_code)(message.strip())
+
+
+def _error_for(exit_code: int) -> type[BadReport]:
+    return _Killed if exit_code in _KILL_STATUSES else BadReport
 
 
 def _not_passed(unmet: dict[str, str]) -> str:

@@ -1,14 +1,17 @@
+import contextlib
 import os
 import pickle
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
+import psutil
 import pytest
 
 import orchard_gym as og
 from tests.envs.swe.projects import FIX, bash, calc_row, submit, write
-from tests.helpers import write_rows
+from tests.helpers import wait_until, write_rows
 
 MiB = 2**20
 
@@ -157,6 +160,23 @@ def test_a_sandbox_killed_from_outside_is_a_fault(env):
     assert (*ending, info["fault"], "is_success" in info) == (0, False, True, "sandbox_lost", False)
     env.reset()
     assert bash(env, "echo back") == "back\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_test_run_killed_from_outside_does_not_cost_a_fix_its_reward(env, number):
+    def test_runs():
+        return [each for each in psutil.Process().children(recursive=True) if is_test_run(each)]
+
+    def is_test_run(process):
+        with contextlib.suppress(psutil.Error):
+            return process.cmdline()[1:3] == ["-m", "unittest"]
+
+    bash(env, f"{FIX}; echo 'import time; time.sleep(1)' >>calc/__init__.py")
+    with ThreadPoolExecutor(1) as pool:
+        grading = pool.submit(submit, env)
+        wait_until(test_runs)
+        test_runs()[0].send_signal(number)
+        assert grading.result()[0] == 1
 
 
 def test_an_env_works_on_after_its_first_reset_was_a_fault(calc_repository, tmp_path):
