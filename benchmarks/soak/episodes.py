@@ -162,10 +162,13 @@ class _Run:
             report.check(kill.faults == 1, f"One page's end took several episodes, such as {life}: {reason}")
 
     def _undisturbed(self, taskset, life, trace):
-        """No kill comes while it holds the lock."""
+        """No kill comes while it holds the lock, but the browser may only now end of an earlier one."""
         episode = {"task_id": life.task_id, "seed": life.seed, "noise": life.noise}
+        script = Script(actions_of(trace.steps))
         with lives.lock:
-            [again] = og.collect(self.domain.env, Script(actions_of(trace.steps)), [episode], taskset=taskset)
+            [again] = og.collect(self.domain.env, script, [episode], taskset=taskset)
+            if again.fault == "browser_lost":
+                [again] = og.collect(self.domain.env, script, [episode], taskset=taskset)
         return again
 
 
