@@ -31,6 +31,7 @@ class BalancedRollout:
         group_size: The rollouts in a group.
         budget: The most that a prompt may spend.
         stride: How many are drawn between looks at the balance. By default, the whole budget.
+            Unlike in the paper, it need not divide the budget.
         positive_share: The lowest and the highest share of successes in a balanced group.
     """
 

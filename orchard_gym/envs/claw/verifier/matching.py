@@ -12,7 +12,7 @@ from orchard_gym.envs.claw.verifier.effects import Effect
 from orchard_gym.envs.claw.world import Entry, World
 
 EARLY, LATE = 10, 25  # seconds of tolerance, as in Gaia2
-_MAX_TRIES = 20_000
+_MAX_TRIES = 20_000  # dead ends in the search for a pairing, after which the turn fails
 
 
 class Mismatch(NamedTuple):
