@@ -12,7 +12,7 @@ from orchard_gym.core import messages as texts
 from orchard_gym.core.background import resolve
 from orchard_gym.core.calls import Aside, Call, Result
 from orchard_gym.core.episode import Episode
-from orchard_gym.core.errors import EpisodeFailed, Fault, ToolError
+from orchard_gym.core.errors import FROM_USERS_CODE, EpisodeFailed, Fault, ToolError, unwrapped
 from orchard_gym.core.messages import Message
 from orchard_gym.core.parsing import Action, parse_action
 from orchard_gym.core.seam import Hooks, Proceed
@@ -164,11 +164,11 @@ class Acting:
             episode.advance_solution(call)
             tool = tools[call.name]
             content = to_text(resolve(self._invoke(tool, tool.check(call.arguments)), episode.deadline))
-        except Fault:
-            raise
-        except ToolError as error:
-            return self._refuse(episode, error)
-        except Exception as error:
+        except FROM_USERS_CODE as raised:
+            if isinstance(error := unwrapped(raised), Fault):
+                raise error from error.__cause__
+            if isinstance(error, ToolError):
+                return self._refuse(episode, error)
             # Arguments can provoke this, so as a fault it would be a way out of a lost episode.
             # The message may hold hidden data, so only the log gets it.
             _log.exception("Tool %s raised on task %s", call.name, episode.task.id)

@@ -18,7 +18,7 @@ from orchard_gym.core.background import resolve
 from orchard_gym.core.calls import Call
 from orchard_gym.core.capabilities import Talk, Trouble
 from orchard_gym.core.episode import Episode
-from orchard_gym.core.errors import EpisodeFailed, Fault, InputError, describe
+from orchard_gym.core.errors import FROM_USERS_CODE, EpisodeFailed, Fault, InputError, describe, unwrapped
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import Info, Observation
 from orchard_gym.core.spaces import Unicode
@@ -175,7 +175,7 @@ class ToolEnv(Stepping):
     # Gymnasium's API, but for `step`.
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
-        picked = (options or {}).get("task_id")
+        picked = picked_task(options)
         task_id = self._pinned_id if picked is None else picked
         # Looked up first, so that a wrong id leaves the running episode as it is.
         tasks: Sequence[Task] = self._tasks() if task_id is None else [self._taskset.get(str(task_id))]
@@ -198,9 +198,9 @@ class ToolEnv(Stepping):
             setting_up = self.setup(own_task)
             with stopping.unheeded():  # half of an async setup may be more than `teardown` can undo
                 resolve(setting_up)
-        except (Fault, InputError):
-            raise
-        except Exception as error:
+        except FROM_USERS_CODE as raised:
+            if isinstance(error := unwrapped(raised), Fault | InputError):
+                raise error from error.__cause__
             raise Fault(f"Setting up {task.id} failed: {describe(error)}", code="setup_failed") from error
         if (solution := self._solution(task)) is not None:
             episode.solution_left = self._read_actions(task, solution)
@@ -230,11 +230,11 @@ class ToolEnv(Stepping):
             verdict = resolve(self.verify(task))
             if not isinstance(verdict, Verdict):
                 raise TypeError(f"verify must return og.Verdict, not {type(verdict).__name__}")
-        except Fault:
-            raise
-        except EpisodeFailed as error:
-            return Verdict(False, reason=str(error))
-        except Exception as error:
+        except FROM_USERS_CODE as raised:
+            if isinstance(error := unwrapped(raised), Fault):
+                raise error from error.__cause__
+            if isinstance(error, EpisodeFailed):
+                return Verdict(False, reason=str(error))
             _log.exception("The verifier raised on task %s", task.id)
             raise Fault(f"The verifier failed: {describe(error)}", code="verifier_failed") from error
         return verdict
@@ -245,9 +245,9 @@ class ToolEnv(Stepping):
             try:
                 with stopping.unheeded():
                     resolve(self.teardown())
-            except Exception:
+            except FROM_USERS_CODE as raised:
                 # After a fault or a half-done setup this often fails too, and the next reset must work.
-                _log.exception("teardown raised on task %s", episode.task.id)
+                _log.error("teardown raised on task %s", episode.task.id, exc_info=unwrapped(raised))
 
     # What the `og.` functions ask for.
 
@@ -286,6 +286,18 @@ class ToolEnv(Stepping):
                 f"but the tools are: {', '.join(tools)}."
             )
         return action
+
+
+def picked_task(options: Info | None) -> Any:
+    """Other options may be a wrapper's or a subclass's. A slip in this one would play another task unseen."""
+    if options is None:
+        return None
+    if not isinstance(options, Mapping):
+        raise InputError(f"reset: options must be a dict, such as {{'task_id': …}}, not {options!r:.100}.")
+    for name in () if "task_id" in options else options:
+        if "".join(filter(str.isalpha, str(name))).lower() in ("task", "tasks", "id", "taskid", "taskids"):
+            raise InputError(f"reset has no option {name!r}. Did you mean 'task_id'?")
+    return options.get("task_id")
 
 
 @functools.cache

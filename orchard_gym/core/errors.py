@@ -1,6 +1,8 @@
 """Errors, by who caused them: the agent, the caller or the infrastructure."""
 
+import traceback
 from collections.abc import Sequence
+from types import FrameType
 from typing import Any
 
 
@@ -36,6 +38,30 @@ class Fault(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self),), {"code": self.code}
+
+
+FROM_USERS_CODE = (Exception, SystemExit)  # argparse exits on an agent's bad argument
+
+
+def unwrapped(raised: BaseException) -> BaseException:
+    """What a user's code meant by it: a task group wraps what its tasks raise. A signal's exit is raised."""
+    if isinstance(raised, SystemExit) and _is_from_a_signal(raised):
+        raise raised
+    if isinstance(raised, BaseExceptionGroup):
+        parts = [unwrapped(part) for part in raised.exceptions]
+        kinds = Fault, EpisodeFailed, ToolError
+        return next((part for kind in kinds for part in parts if isinstance(part, kind)), parts[0])
+    return raised
+
+
+def _is_from_a_signal(raised: SystemExit) -> bool:
+    """Only a signal's handler is given the very frame that it runs in."""
+    for frame, _ in traceback.walk_tb(raised.__traceback__):
+        for value in list(frame.f_locals.values()):
+            given = value if type(value) is tuple else (value,)
+            if any(type(each) is FrameType and each is frame.f_back for each in given):
+                return True
+    return False
 
 
 def describe(error: BaseException) -> str:

@@ -170,6 +170,8 @@ def tool(
         setattr(function, _MARK, Tool(function, ends_episode=ends_episode, read_only=read_only))
         return function
 
+    if not (function is None or callable(function)):
+        raise TypeError("@og.tool takes only ends_episode and read_only. A tool's text is its docstring.")
     return mark if function is None else mark(function)
 
 

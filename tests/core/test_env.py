@@ -1,5 +1,8 @@
+import asyncio
 import json
 import pickle
+import signal
+import sys
 
 import gymnasium as gym
 import pytest
@@ -25,6 +28,18 @@ def several(*calls):
 def raising(error):
     def method(*arguments):
         raise error
+
+    return method
+
+
+def in_a_task_group(*errors):
+    async def fail(error):
+        raise error
+
+    async def method(*arguments, **named):
+        async with asyncio.TaskGroup() as group:
+            for error in errors:
+                group.create_task(fail(error))
 
     return method
 
@@ -129,7 +144,10 @@ def test_bad_verdicts(fields):
     [
         ("add", lambda amount: raising(og.Fault("Gone."))(), "infrastructure"),
         ("verify", raising(og.Fault("Gone.", code="sandbox_lost")), "sandbox_lost"),
+        ("add", in_a_task_group(KeyError("a"), og.ToolError("No."), og.Fault("Gone.")), "infrastructure"),
+        ("verify", in_a_task_group(og.Fault("Gone.", code="sandbox_lost")), "sandbox_lost"),
         ("verify", raising(KeyError("a")), "verifier_failed"),
+        ("verify", raising(SystemExit(0)), "verifier_failed"),
         ("verify", lambda task: True, "verifier_failed"),
         ("_observe", raising(og.Fault("Gone.", code="sandbox_lost")), "sandbox_lost"),
     ],
@@ -146,10 +164,47 @@ def test_a_fault_truncates_and_the_next_reset_works(method, broken, code):
     assert env.step(several(add(2), SUBMIT))[1] == 1
 
 
-@pytest.mark.parametrize("method", ["roll", "verify"])
-def test_a_world_that_the_agent_wrecked_is_a_failure(method):
+@pytest.mark.parametrize(
+    ("broken", "told"),
+    [
+        (in_a_task_group(og.ToolError("No dice.")), "No dice."),
+        (raising(SystemExit(2)), "failed with SystemExit."),
+    ],
+)
+def test_a_tools_error_is_told_however_it_is_raised(broken, told):
     env = started()
-    setattr(env, method, raising(EpisodeFailed("Out of memory.")))
+    env.roll = broken
+    assert env.step(ROLL)[0]["text"].endswith(told)
+    assert env.step(several(add(2), SUBMIT))[1] == 1
+
+
+@pytest.mark.parametrize("method", ["roll", "verify", "teardown", "setup"])
+@pytest.mark.parametrize("handler", [lambda number, frame: sys.exit(1), lambda *_: sys.exit(1)])
+def test_a_signal_still_ends_the_program(method, handler):
+    env = started()
+    setattr(env, method, lambda *arguments: signal.raise_signal(signal.SIGINT))
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        with pytest.raises(SystemExit):
+            env.step(several(ROLL, SUBMIT))
+            env.reset()
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize("options", [{"taskid": "a"}, {"task": "a"}, {"task-id": "a"}, {"task_ids": []}, "a"])
+def test_a_slip_in_the_options_does_not_play_another_task(options):
+    for env in (Counter(), og.make_vec(Counter, 2)):
+        with pytest.raises(og.InputError, match="'task_id'"):
+            env.reset(options=options)
+        env.close()
+
+
+@pytest.mark.parametrize("raise_it", [raising, in_a_task_group])
+@pytest.mark.parametrize("method", ["roll", "verify"])
+def test_a_world_that_the_agent_wrecked_is_a_failure(method, raise_it):
+    env = started()
+    setattr(env, method, raise_it(EpisodeFailed("Out of memory.")))
     _, *flags, info = env.step(several(add(2), ROLL, SUBMIT))
     assert (flags, info["is_success"], info["reason"]) == ([0, True, False], False, "Out of memory.")
 

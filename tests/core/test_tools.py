@@ -173,6 +173,5 @@ def test_async_tools_nest_and_run_inside_a_running_loop():
 def test_async_tools_still_run_after_one_exits():
     env = Delegating()
     env.reset()
-    with pytest.raises(SystemExit):
-        env.step(og.call("leave"))
+    assert env.step(og.call("leave"))[0]["text"] == "Error: leave failed with SystemExit."
     assert env.step(og.call("echo", text="alive"))[0]["text"] == "alive"

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from orchard_gym.core.errors import ToolError, describe
+from orchard_gym.core.errors import FROM_USERS_CODE, Fault, ToolError, describe, unwrapped
 from orchard_gym.core.messages import Message
 from orchard_gym.core.seam import ToolWrapper
 from orchard_gym.core.tools import to_text
@@ -116,7 +116,7 @@ class World:
             self.changes.append(Change(tool.app, tool.name, None, None, given))
         try:
             result = getattr(app, tool.method)(**arguments)
-        except Exception as error:
+        except FROM_USERS_CODE as error:
             self._apps = {name: self._apps[name] for name in states}
             for name, state in states.items():
                 self._apps[name].state = state
@@ -238,7 +238,9 @@ class World:
         try:
             arguments = tool.check(resolved(event.arguments, self.results))
             result = self.call(tool, arguments, event.kind, event.id)
-        except Exception as error:
+        except FROM_USERS_CODE as raised:
+            if isinstance(error := unwrapped(raised), Fault):
+                raise error from error.__cause__
             # The agent may have removed what the event is about. That is its doing, and the world goes on.
             return self._mark(event, str(error) if isinstance(error, ToolError) else describe(error))
         finally:
@@ -279,7 +281,9 @@ class World:
             # On a copy, since a read may mark an email as read or use up a quota. It needs no history.
             app = self._copy({}, log=[], done={}, results={}, news=[], _queue=[]).app(tool.app)
             result = getattr(app, tool.method)(**tool.check(resolved(event.arguments, self.results)))
-        except Exception as error:
+        except FROM_USERS_CODE as raised:
+            if isinstance(error := unwrapped(raised), Fault):
+                raise error from error.__cause__
             if self._plays_oracle and not isinstance(error, ToolError):
                 raise ValueError(f"event {event.id}: {describe(error)}") from error
             return False

@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from orchard_gym.core.calls import FINISH
+from orchard_gym.core.env import picked_task
 from orchard_gym.core.errors import Fault, InputError
 from orchard_gym.core.functions import finish
 from orchard_gym.core.seam import AnyEnv, Info
@@ -92,9 +93,9 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Any, Info]:
         """`options` may hold a `reset_mask`, and a `task_id` for all envs or a list with each env's."""
-        shared = dict(options or {})
+        task_ids = arguments.task_ids(picked_task(options), self.num_envs)
+        shared = {name: value for name, value in (options or {}).items() if name != "task_id"}
         chosen = arguments.chosen(shared.pop("reset_mask", None), self.num_envs)
-        task_ids = arguments.task_ids(shared.pop("task_id", None), self.num_envs)
         seeds = arguments.seeds(seed, self.num_envs)
         for index in chosen:
             slot, task_id = self._slots[index], task_ids[index]

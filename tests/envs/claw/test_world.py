@@ -302,6 +302,27 @@ def test_an_own_app_that_raises_changes_nothing_and_causes_no_fault(ours):
     assert "extra Desk__close" in why(env, close(1), TIME, TIME, TIME)
 
 
+@pytest.mark.parametrize("error", [og.Fault("Gone."), ExceptionGroup("Tasks", [og.Fault("Gone.")])])
+@pytest.mark.parametrize(
+    ("happening", "action"),
+    [
+        (world(close(1), delay=3), wait(9)),
+        (event("CONDITION", TICKETS, "gate", delay=3), wait(9)),
+        (answer(), close(1)),
+    ],
+    ids=["event", "condition", "call"],
+)
+def test_an_own_apps_fault_is_a_fault_whoever_calls_it(ours, monkeypatch, happening, action, error):
+    def break_down(app, **arguments):
+        raise error
+
+    env = ours.make(ask(), happening, oracle(file("Door")), **DESK)
+    env.reset()
+    for name in ("close", "tickets"):
+        monkeypatch.setattr(Desk, name, break_down)
+    assert env.step(str(action))[4]["fault"] == "infrastructure"
+
+
 # Repeatability.
 
 BUSY = (
