@@ -5,7 +5,7 @@ import os
 import select
 from collections.abc import Callable
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 16  # a read allocates all of it first, and larger ones fragment the heap
 _MAX_PIPE = 1 << 20
 
 
@@ -54,5 +54,8 @@ class Pipes:
     def read_errors(self) -> None:
         """All that the third stream holds now."""
         with contextlib.suppress(BlockingIOError):
-            if self.errors is not None and (data := os.read(self.errors, _MAX_PIPE)) and self.on_errors:
-                self.on_errors(data)
+            for _ in range(_MAX_PIPE // _CHUNK):
+                if self.errors is None or not (data := os.read(self.errors, _CHUNK)):
+                    return
+                if self.on_errors:
+                    self.on_errors(data)

@@ -27,6 +27,7 @@ Mailbox = queue.SimpleQueue[Message | None]  # `None`: the browser is gone
 
 FRAME = "HeadlessExperimental.beginFrame"
 _START_SECONDS = 60
+_CHUNK = 1 << 16  # a read allocates all of it first, and larger ones fragment the heap
 
 
 class Chromium:
@@ -146,7 +147,7 @@ class Chromium:
     def _read(self) -> None:
         parts: list[bytes] = []
         try:
-            while data := self._socket.recv(1 << 20):
+            while data := self._socket.recv(_CHUNK):
                 *ends, rest = data.split(b"\0")
                 for end in ends:
                     self._deliver(json.loads(b"".join([*parts, end]).decode(errors="replace")))
