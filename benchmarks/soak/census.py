@@ -77,11 +77,17 @@ def _descriptors():
     return found
 
 
-def megabytes():
-    """This process's memory and its descendants', without mapped files."""
-    sizes = []
+def memory():
+    """Without mapped files: this process's, its descendants' but for pages, and how many pages there are.
+
+    A page's process lasts one episode, so its memory tells only which tasks are being played.
+    """
+    sizes, pages = [], 0
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with contextlib.suppress(psutil.NoSuchProcess):
-            memory = process.memory_info()
-            sizes.append((memory.rss - memory.shared) / 1e6)
-    return sizes[0], sum(sizes[1:])
+            if "--type=renderer" in " ".join(process.cmdline()):
+                pages += 1
+            else:
+                memory = process.memory_info()
+                sizes.append((memory.rss - memory.shared) / 1e6)
+    return sizes[0], sum(sizes[1:]), pages

@@ -51,9 +51,9 @@ def play(domain, count, seed, folder, report):
             if number % math.ceil(count / MAX_STORED) == 0:
                 stored.add(trace)
             if number % math.ceil(count / MEMORY_SAMPLES) == 0:
-                samples.append(census.megabytes())
+                samples.append(census.memory())
             if number % math.ceil(count / 20) == 0:
-                report.say(f"{number:,} episodes, {sum(census.megabytes()):.0f} MB")
+                report.say(f"{number:,} episodes, {sum(census.memory()[:2]):.0f} MB")
     report.check(not lives.by_seed, f"{len(lives.by_seed)} episodes gave no trace.")
     report.figures["Slowest episode"] = f"{slowest:.0f} s"
     if run.judged >= domain.episodes / 2 and len(samples) >= 10:  # in a shorter run, caches still fill
@@ -62,11 +62,13 @@ def play(domain, count, seed, folder, report):
 
 def _judge_memory(samples, report):
     tenths = np.array([np.median(part, axis=0) for part in np.array_split(samples, 10)])
-    for whose, sizes in zip(("this process", "its children"), tenths.T, strict=True):
+    for what, sizes in zip(("MB of this process", "MB of its children", "Pages"), tenths.T, strict=True):
         if sizes.any():
-            report.figures[f"MB in each tenth, {whose}"] = " ".join(f"{size:.0f}" for size in sizes)
+            report.figures[f"{what}, in each tenth"] = " ".join(f"{size:.0f}" for size in sizes)
     # The first tenths fill the caches.
-    early, late = (np.median(part.sum(axis=1)) for part in (tenths[2:5], tenths[-3:]))
+    early, late = (np.median(part[:, :2].sum(axis=1)) for part in (tenths[2:5], tenths[-3:]))
+    pages = [np.median(part[:, 2]) for part in (tenths[2:5], tenths[-3:])]
+    report.check(pages[1] <= pages[0] + 1, f"The pages' processes grew from {pages[0]:g} to {pages[1]:g}.")
     report.figures["Last three tenths over third to fifth"] = f"{late / early:.3f}×, at most {MAX_GROWTH}×"
     report.check(late <= early * MAX_GROWTH, f"Memory grew from {early:.0f} to {late:.0f} MB.")
 
@@ -104,8 +106,8 @@ class _Run:
         draw = life.draw("victim")
         if self.domain.victims and draw.random() < self.domain.kill_rate:
             victim = draw.choice(self.domain.victims)
-            # One browser lasts through the second half, so that its memory shows.
-            if not (victim.startswith("browser") and self.judged > self.count / 2):
+            # One browser lasts from the third tenth on, so that its memory shows.
+            if not (victim.startswith("browser") and self.judged > self.count / 5):
                 killing.plan(life, victim, self.domain.seconds, self.report)
 
     def after(self, life, parent, outcome):
