@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import gymnasium as gym
+from shell_trials import steps_of
 from timing import Results, medians
 
 import orchard_gym as og
@@ -30,12 +31,6 @@ def measure(results, env, local):
         with clock():
             said = subprocess.run(command, env=variables, capture_output=True, check=True).stdout
         assert said == b"hi\n"
-
-    def step(clock):
-        for _ in range(20):
-            with clock():
-                text = env.step(og.call("bash", command="echo hi"))[0]["text"]
-            assert text == "hi\n"
 
     def reset(clock):
         with clock():
@@ -56,7 +51,7 @@ def measure(results, env, local):
 
         return play
 
-    times = medians(15, reset=reset, step=step, fork=fork, bare=bare)
+    times = medians(15, reset=reset, step=steps_of(env), fork=fork, bare=bare)
     for name, what in (("reset", "warm reset"), ("fork", "fork")):
         results.within(what, times[name], "`apptainer exec`", times["bare"], 1.5)
     results.faster("step, `echo hi`", times["step"], "`apptainer exec`", times["bare"], 30)

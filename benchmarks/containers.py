@@ -8,6 +8,7 @@ from pathlib import Path
 
 import docker
 import gymnasium as gym
+from shell_trials import bare_commands, steps_of
 from timing import Results, medians
 
 import orchard_gym as og
@@ -28,26 +29,13 @@ def start_bare(api):
 
 
 def steps(results, env, api):
-    action = og.call("bash", command="echo hi")
-
-    def ours(clock):
-        for _ in range(20):
-            with clock():
-                text = env.step(action)[0]["text"]
-            assert text == "hi\n"
-
     def one_off(clock):
         with clock():
             text = api.exec_start(api.exec_create(container, ["bash", "-c", "echo hi"]))
         assert text == b"hi\n"
 
-    def bare(clock):
-        for _ in range(20):
-            with clock():
-                subprocess.run(["bash", "-c", "echo hi"], capture_output=True, check=True)
-
     container = start_bare(api)
-    times = medians(20, ours=ours, one_off=one_off, bare=bare)
+    times = medians(20, ours=steps_of(env), one_off=one_off, bare=bare_commands)
     results.within("step, `echo hi`", times["ours"], "subprocess `bash -c`", times["bare"], 1.5)
     results.plain("step, `echo hi`", times["ours"], ("`docker exec`", times["one_off"]))
 

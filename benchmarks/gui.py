@@ -29,13 +29,22 @@ def make(taskset="miniwob", **options):
     return gym.make("Orchard/GUI-v0", taskset=taskset, max_steps=None, **options)
 
 
-def own_episode(env, page, seed):
+def bare_frame(env, clock):
+    """The floor: Chromium draws the page as it stands, and sends it as a PNG."""
+    window = env.unwrapped._visit.browser.window
+    with clock():
+        assert window.clock.screenshot(window.active)
+
+
+def own_episode(env, page, seed, frames):
     clock = Clock()
     with clock():
         env.reset(seed=seed, options={"task_id": f"{page}/{seed + 1}"})
     for _ in range(STEPS):
         with clock():
             assert not any(env.step(CLICK)[2:4])
+    for _ in range(STEPS):
+        bare_frame(env, frames)
     return clock.samples
 
 
@@ -43,11 +52,12 @@ def beside_peers(results, ask):
     with make() as env:
         for page in PAGES:
             runs = {"ours": [], "BrowserGym": [], "miniwob": []}
+            frames = Clock()
             for seed in range(ROUNDS + 1):
                 for name, samples in runs.items():
                     is_ours = name == "ours"
                     seconds = (
-                        own_episode(env, page, seed)
+                        own_episode(env, page, seed, frames)
                         if is_ours
                         else ask("episode", name, page, seed, POINT, STEPS)
                     )
@@ -59,6 +69,7 @@ def beside_peers(results, ask):
             }
             results.faster(f"step, {page}", step["ours"], "BrowserGym", step["BrowserGym"], 10)
             results.faster(f"step, {page}", step["ours"], "miniwob", step["miniwob"], 4)
+            results.plain(f"step, {page}", step["ours"], ("a bare frame", statistics.median(frames.samples)))
             results.faster(f"reset, {page}", reset["ours"], "BrowserGym", reset["BrowserGym"], 5)
             results.plain(f"reset, {page}", reset["ours"], ("miniwob", reset["miniwob"]))
 
@@ -108,7 +119,7 @@ def many_envs(results, taskset, seconds=10):
 
 
 def solved_tasks(results, taskset, count=16):
-    resets, steps, forks = Clock(), Clock(), Clock()
+    resets, steps, forks, frames = Clock(), Clock(), Clock(), Clock()
     with make(taskset, split="test") as env:
         for task in og.get_tasks(env)[:count]:
             with resets():
@@ -117,13 +128,16 @@ def solved_tasks(results, taskset, count=16):
                 if number == 5:
                     with forks():
                         og.fork(env).close()
+                bare_frame(env, frames)
                 action = og.oracle_action(env)
                 with steps():
                     _, reward, terminated, truncated, _ = env.step(action)
                 if terminated or truncated:
                     assert reward == 1
                     break
-    for what, clock in {"step": steps, "reset": resets, "fork after 5 steps": forks}.items():
+    floor = "a bare frame", statistics.median(frames.samples)
+    results.plain(f"step, {taskset}, 1280×720", statistics.median(steps.samples), floor)
+    for what, clock in {"reset": resets, "fork after 5 steps": forks}.items():
         results.plain(f"{what}, {taskset}, 1280×720", statistics.median(clock.samples))
 
 

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import gymnasium as gym
+from shell_trials import bare_commands, steps_of
 from swerex.runtime.abstract import BashAction, CloseBashSessionRequest, CreateBashSessionRequest
 from swerex.runtime.local import LocalRuntime
 from timing import Results, medians
@@ -24,18 +25,6 @@ def make(**options):
 
 def step_and_reset(results):
     rex, wait = LocalRuntime(), asyncio.new_event_loop().run_until_complete
-    action = og.call("bash", command="echo hi")
-
-    def our_steps(clock):
-        for _ in range(20):
-            with clock():
-                text = env.step(action)[0]["text"]
-            assert text == "hi\n"
-
-    def bare_steps(clock):
-        for _ in range(20):
-            with clock():
-                subprocess.run(["bash", "-c", "echo hi"], capture_output=True, check=True)
 
     def rex_step(clock):
         with clock():
@@ -55,7 +44,7 @@ def step_and_reset(results):
     with make(task_id="ledger/1") as env:
         env.reset(seed=0)
         wait(rex.create_session(CreateBashSessionRequest()))
-        step = medians(30, ours=our_steps, bare=bare_steps, rex=rex_step)
+        step = medians(30, ours=steps_of(env), bare=bare_commands, rex=rex_step)
         reset = medians(30, ours=our_reset, rex=rex_start)
         wait(rex.close())
     results.within("step, `echo hi`", step["ours"], "subprocess `bash -c`", step["bare"], 1.5)
