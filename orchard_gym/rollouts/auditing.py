@@ -188,6 +188,11 @@ def audit(
     for result in replayed["details"]:
         if result["result"] != "same_outcome":
             failures.append({"task_id": result["task_id"], "check": "repeat", "detail": result["detail"]})
+    if without_solution:
+        _log.warning(
+            "%d of the tasks have no reference solution, so nothing shows that they can be passed.",
+            len(without_solution),
+        )
     if live:
         _log.warning(
             "%d of the tasks run on a live site or a real MCP server, so they neither fork nor repeat.",

@@ -18,6 +18,7 @@ from orchard_gym.envs.swe.protection import Protection, runner_settings
 from orchard_gym.envs.swe.recipes import to_tar
 from orchard_gym.envs.swe.report import BadReport, Report, read_report
 from orchard_gym.envs.swe.runners import unittest_module
+from orchard_gym.envs.swe.untouched import Untouched, cannot_start
 from orchard_gym.envs.swe.workspace import MAX_PATCH, base_git_variables
 from orchard_gym.sandboxes.protocol import Limits, Sandbox, SandboxWrecked
 
@@ -26,6 +27,8 @@ _FILE, _LINK, _SUBMODULE = "100", "120000", "160000"
 _DOCTEST = re.compile(r"[^:]+\.py::\w+(\.\w+)+")
 _ASSIGNMENTS = re.compile(r"""(\w+=("[^"]*"|'[^']*'|[^\s"';])*\s+)*""")
 _KILL_STATUSES = (128 + 9, 128 + 15)  # SIGKILL and SIGTERM
+
+_Outcomes = dict[str, dict[str, str]]  # by test id, then by test
 
 
 class _Killed(BadReport):
@@ -45,8 +48,8 @@ class Grader:
         except BadReport as error:
             return self.fail(str(error))
         unmet = self._unmet(report, {})
-        if unmet and self.build.fix:
-            unmet = self._unmet(report, self._reference())
+        if unmet:
+            unmet = self._unmet(report, self._excused())
         fail_to_pass, pass_to_pass = self.problem.fail_to_pass, self.problem.pass_to_pass
         fixed = sum(test_id not in unmet for test_id in fail_to_pass)
         kept = sum(test_id not in unmet for test_id in pass_to_pass)
@@ -62,39 +65,60 @@ class Grader:
         return self._run(patch)[0]
 
     def fail(self, reason: str) -> Verdict:
-        if self.build.fix:
-            self._reference()
+        self._excused()
         return Verdict(False, reason=reason)
 
-    def _reference(self) -> dict[str, dict[str, str]]:
-        """What the reference solution gets where that is no plain pass: by test id, then by test.
+    def _excused(self) -> _Outcomes:
+        """The outcomes that count though they are no plain pass.
 
-        No agent gets 0 before the reference has passed here once. A task that nobody can pass is a fault.
+        No agent gets 0 before the task has been checked here once. A task that nobody can pass is a fault.
         """
 
         def run(folder: Path) -> None:
-            try:
-                report, left_out = self._run(self.build.fix)
-                unusual = {test_id: report.outcomes_for(test_id) for test_id in self._unmet(report, {})}
-                problem = _not_passed(self._unmet(report, unusual))
-                problem += f" Left out: {first_few(left_out)}." if problem and left_out else ""
-            except BadReport as error:
-                problem = f" {error}"
-            if problem:
-                raise Fault(f"The task's reference solution fails here too.{problem}", code="verifier_failed")
+            unusual = self._try_reference() if self.build.fix else self._try_untouched()
             (folder / "unusual.json").write_text(json.dumps(unusual))
 
         key = storage.digest_of(self.build.key, self.problem.model_dump_json(), self.limits, self.timeout)
-        unusual: dict[str, dict[str, str]] = json.loads(
-            (storage.cached("references", key, run) / "unusual.json").read_text()
-        )
+        unusual: _Outcomes = json.loads((storage.cached("references", key, run) / "unusual.json").read_text())
         return unusual
 
-    def _unmet(self, report: Report, reference: dict[str, dict[str, str]]) -> dict[str, str]:
+    def _try_reference(self) -> _Outcomes:
+        try:
+            report, left_out = self._run(self.build.fix)
+            unusual = {test_id: report.outcomes_for(test_id) for test_id in self._unmet(report, {})}
+            problem = _not_passed(self._unmet(report, unusual))
+            problem += f" Left out: {first_few(left_out)}." if problem and left_out else ""
+        except BadReport as error:
+            problem = f" {error}"
+        if problem:
+            raise Fault(f"The task's reference solution fails here too.{problem}", code="verifier_failed")
+        return unusual
+
+    def _try_untouched(self) -> _Outcomes:
+        broken = "The task has no reference solution, and its tests are broken before any change."
+        try:
+            report = self.report(b"")
+        except BadReport as error:
+            if cannot_start(str(error), self._protection()):
+                raise Fault(f"{broken} {error}", code="verifier_failed") from None
+            return {}
+        kept = set(self.problem.pass_to_pass) - set(self.problem.fail_to_pass)
+        unusual = {test_id: report.outcomes_for(test_id) for test_id in kept & self._unmet(report, {}).keys()}
+        with contextlib.closing(self.build.start(self.limits)) as sandbox:
+            self._deliver(sandbox, key="", canary="")
+            untouched = Untouched(self.problem, report, sandbox, self.build.test_paths)
+            flaws = {
+                test_id: flaw for test_id in self._unmet(report, unusual) if (flaw := untouched.flaw(test_id))
+            }
+        if flaws:
+            raise Fault(broken + _not_passed(flaws), code="verifier_failed")
+        return unusual
+
+    def _unmet(self, report: Report, reference: _Outcomes) -> dict[str, str]:
         """The ids that did not pass, with their outcome.
 
         Published rows list tests that are skipped or expected to fail, and ids that several tests share.
-        Such an outcome is excused if the reference gets the same.
+        Such an outcome is excused if `reference` has the same.
         """
         unmet = {}
         for test_id in (*self.problem.fail_to_pass, *self.problem.pass_to_pass):
@@ -158,6 +182,8 @@ class Grader:
 
         def git(script: str) -> None:
             result = sandbox.run(f"{self._git(script)} >{_SCRATCH}/git.out", timeout=self.timeout)
+            if result.timed_out:
+                raise BadReport(f"Applying the patch did not finish within {self.timeout:g} s.")
             if result.exit_code:
                 said = result.output[-500:].strip()
                 raise _error_for(result.exit_code)(f"The patch does not apply: {said}")
