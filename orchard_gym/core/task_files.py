@@ -1,19 +1,18 @@
 """Read task rows from JSON, JSON Lines, parquet, a folder of those, or a Hugging Face data set."""
 
 import contextlib
-import difflib
-import functools
 import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
+from orchard_gym.core import slips
 from orchard_gym.core.errors import InputError, describe
 from orchard_gym.core.json_calls import check_depth
 from orchard_gym.core.loading import import_extra
@@ -37,18 +36,22 @@ class Row:
     folder: Path
 
 
-@functools.lru_cache(maxsize=1024)
-def _resembled(name: str, fields: tuple[str, ...]) -> str | None:
-    by_lower_case = {field.lower(): field for field in fields}
-    close = difflib.get_close_matches(name.strip().lower(), by_lower_case, cutoff=0.85)
-    return by_lower_case[close[0]] if close else None
+def refuse_misspelt(row: Row, known: Collection[str], wordings: Mapping[str, str] | None = None) -> None:
+    """Unknown fields are ignored, unless they look like a slip.
 
-
-def refuse_misspelt(row: Row, known: Collection[str]) -> None:
-    """Unknown fields are ignored, unless they look like a slip."""
+    Args:
+        wordings: For a field whose loss would change a reward, a pattern of the words that people may
+            call it by. A name that is no field here, such as `orchard.facts`, says where it belongs.
+    """
     absent = tuple(name for name in known if name not in row.fields)
-    for name in row.fields:
-        if name not in known and (meant := _resembled(name, absent)):
+    for name, value in row.fields.items():
+        if name in known:
+            continue
+        meant = slips.resembled(name, absent)
+        if not meant and value and wordings:
+            meant = slips.reworded(name, tuple(wordings.items()))
+            meant = None if row.fields.get(meant or "") else meant
+        if meant:
             raise ValueError(f"{name!r} is not a field. Did you mean {meant!r}?")
 
 

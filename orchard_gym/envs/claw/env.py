@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -110,7 +110,9 @@ class ClawEnv(ToolEnv):
         check_options(_Options, notifications=notifications, hints=hints)
         self._level, self._hints = notifications, hints
         self._judge = None if judge is None else TextJudge(judge)
-        self._own_apps = tuple(map(_app_class, [apps] if isinstance(apps, str) else apps))
+        self._own_apps = tuple(
+            map(_app_class, [apps] if isinstance(apps, str) or not isinstance(apps, Iterable) else apps)
+        )
         settings = {} if mcp_servers is None else read_settings(mcp_servers)
         self._servers = Servers(settings) if settings else None
         self._session: Session | None = None

@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 import orchard_gym as og
-from orchard_gym.envs.claw import save_scenario
+from orchard_gym.envs.claw import App, save_scenario
 from orchard_gym.envs.claw.mobile.family import FAMILIES
 from tests.envs.claw.phone import ANSWER, BO, REQUEST, START, Phone, event, scenario, write
 from tests.fuzzing import places_in
@@ -312,3 +312,66 @@ def test_a_wrong_value_anywhere_is_refused_or_playable(tmp_path):
                 assert "s.json, line 1: " in str(error)
             else:
                 assert not any(" failed with " in text for text, *_ in played(env)[3:]), (path, last, value)
+
+
+SLIPS = {
+    "events.1": {
+        "event_relative_time": ["relative_time", "event_relative_seconds", "relativeTime", "delay_s"],
+        "event_time": ["time", "at"],
+        "event_time_comparator": ["comparator", "time_comparison"],
+        "orchard.facts": ["facts", "must_not"],
+        "orchard.never": ["never"],
+        "orchard.timeout": ["timeout"],
+        "action.args": ["args"],
+    },
+    "events.0": {"dependencies": ["dependency", "depends", "depends_on", "dependsOn", "deps", "after"]},
+    "events.1.action": {"$.events[].orchard": ["orchard"], "$.events[].dependencies": ["dependencies"]},
+    "metadata.definition": {"duration": ["time_limit", "duration_seconds"], "$.orchard.rules": ["rules"]},
+    "metadata": {"$.metadata.definition.duration": ["duration"]},
+    "": {"metadata.definition.duration": ["duration"], "orchard.rules": ["rules"]},
+    "apps.0": {"app_state": ["state", "initial_state"]},
+}
+
+
+@pytest.mark.parametrize("unset", ["absent", "null"])
+@pytest.mark.parametrize(
+    ("place", "meant", "name"),
+    [(place, meant, name) for place in SLIPS for meant, names in SLIPS[place].items() for name in names],
+)
+def test_a_check_under_another_name_or_in_another_place_is_refused(tmp_path, place, meant, name, unset):
+    file = changed(f"{place}.{name}".lstrip("."), 120)
+    path = [int(key) if key.isdigit() else key for key in place.split(".") if key]
+    part = functools.reduce(operator.getitem, path, file)
+    part.pop(meant, None)
+    if unset == "null" and "." not in meant:  # as in a saved file
+        part[meant] = [] if meant == "dependencies" else None
+    with pytest.raises(og.InputError) as refusal:
+        gym.make(ENV, taskset=write_rows(tmp_path / "slip.jsonl", [file]))
+    assert f"{name!r} is not a field. Did you mean {meant!r}?" in str(refusal.value)
+
+
+def test_harmless_keys_and_those_of_are_are_ignored_everywhere(tmp_path):
+    names = """notes comment author source description id name title date created_at dependency_note time_zone
+        metadata world_logs completed_events context augmentation time_increment_in_seconds run_number config
+        has_exception exception_type hf_metadata operation_type action_id 备注""".split()  # noqa: SIM905
+    file = scenario()
+    events = file["events"]
+    parts = [file, file["metadata"], file["metadata"]["definition"], *file["apps"], *events]
+    for part in parts + [each["action"] for each in events]:
+        part |= {name: "x" for name in names if name not in part}
+    plain, annotated = (
+        gym.make(ENV, taskset=write_rows(tmp_path / "a.jsonl", [each])) for each in (scenario(), file)
+    )
+    assert played(annotated) == played(plain)
+
+
+def test_one_app_class_needs_no_list(tmp_path):
+    class Pantry(App):
+        """Holds nothing."""
+
+    file = scenario()
+    file["apps"].append({"name": "Pantry"})
+    env = gym.make(ENV, taskset=write_rows(tmp_path / "a.jsonl", [file]), apps=Pantry)
+    assert og.get_tasks(env)[0]._plan.scenario.apps["Pantry"][0] is Pantry
+    with pytest.raises(og.InputError, match="apps must hold subclasses of App"):
+        gym.make(ENV, apps=dict)

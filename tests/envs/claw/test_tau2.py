@@ -221,6 +221,8 @@ def changed(value, path, new):
             ["1"],
             "task 0: .*Did you mean 'communicate_info'",
         ),
+        ("tasks", "0.evaluation_criteria.communicate", ["1"], "task 0: .*Did you mean 'communicate_info'"),
+        ("tasks", "0.communicate_info", ["1"], "task 0: .*'evaluation_criteria.communicate_info'"),
         ("tasks", "1.evaluation_criteria", None, "task 1: evaluation_criteria: Field required"),
         ("tasks", "1.initial_state", {"message_history": [{}]}, "task 1: initial_state"),
         ("tasks", "1.id", "0", "already used"),

@@ -30,7 +30,7 @@ class _Argument(TypedDict):
     value_type: Optional[str]
 
 
-class _Action(TypedDict):
+class Action(TypedDict):
     app: Optional[str]
     function: Optional[str]
     args: Optional[list[_Argument] | dict[str, Any]]
@@ -62,7 +62,7 @@ class EventExtras(TypedDict):
 class FileEvent(Timing):
     event_id: str
     event_type: Literal["USER", "ENV", "AGENT", "CONDITION", "VALIDATION", "STOP"]
-    action: Optional[_Action]
+    action: Optional[Action]
     orchard: Optional[Any]
 
 
@@ -79,11 +79,11 @@ class Definition(TypedDict):
     tags: Optional[list[str]]
 
 
-class _Metadata(TypedDict):
+class Metadata(TypedDict):
     definition: Definition
 
 
-class _App(TypedDict):
+class FileApp(TypedDict):
     name: Annotated[str, pydantic.Field(pattern=r"^[A-Za-z][A-Za-z0-9]*$")]
     class_name: Optional[str]
     app_state: Optional[Any]
@@ -98,7 +98,7 @@ class _Extras(TypedDict):
 
 class File(TypedDict):
     version: Literal["are_simulation_v1"]
-    metadata: _Metadata
-    apps: list[_App]
+    metadata: Metadata
+    apps: list[FileApp]
     events: list[FileEvent]
     orchard: Optional[_Extras]

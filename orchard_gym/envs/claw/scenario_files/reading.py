@@ -13,7 +13,7 @@ from orchard_gym.core import storage
 from orchard_gym.core.calls import Call
 from orchard_gym.core.errors import ToolError
 from orchard_gym.core.json_calls import STORED_DECODER, unique_keys
-from orchard_gym.core.task_files import Row, load_taskset, refuse_misspelt
+from orchard_gym.core.task_files import Row, load_taskset
 from orchard_gym.core.tasks import Task, Taskset
 from orchard_gym.core.tools import explain
 from orchard_gym.envs.claw.app import App, AppTool, Record, adapter
@@ -22,14 +22,8 @@ from orchard_gym.envs.claw.apps.calendar import Calendar, EditableCalendar
 from orchard_gym.envs.claw.mounts.scenarios import check_references, stand_ins
 from orchard_gym.envs.claw.plan import Plan
 from orchard_gym.envs.claw.scenario import REFERENCE, Event, Installed, Scenario, Watch, references
-from orchard_gym.envs.claw.scenario_files.layout import (
-    KINDS,
-    VERSION,
-    Definition,
-    EventExtras,
-    File,
-    FileEvent,
-)
+from orchard_gym.envs.claw.scenario_files.layout import KINDS, VERSION, EventExtras, File
+from orchard_gym.envs.claw.scenario_files.stray_keys import refuse_stray_keys
 from orchard_gym.envs.claw.task import ScenarioTask
 
 MAX_EVENTS = 10_000
@@ -79,14 +73,7 @@ def _file(row: Row) -> Record:
     if isinstance(events := fields.get("events"), list) and len(events) > MAX_EVENTS:
         raise ValueError(f"events: there are {len(events):,}, and the limit is {MAX_EVENTS:,}.")
     file: Record = adapter(File).validate_python(fields)
-    # ARE adds keys of its own, so unknown ones are ignored; but a slip would drop a time or a dependency.
-    parts = [("", fields, File), ("metadata.definition: ", fields["metadata"]["definition"], Definition)]
-    parts += [(f"event {event['event_id']}: ", event, FileEvent) for event in fields["events"]]
-    for place, part, kind in parts:
-        try:
-            refuse_misspelt(dataclasses.replace(row, fields=part), kind.__annotations__)
-        except ValueError as error:
-            raise ValueError(f"{place}{error}") from None
+    refuse_stray_keys(dataclasses.replace(row, fields=fields))
     return file
 
 

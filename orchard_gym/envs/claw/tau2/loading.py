@@ -24,6 +24,11 @@ from orchard_gym.envs.claw.verifier.mentions import words
 
 _TASKS, _DATABASE, _POLICY, _SPLITS = "tasks.json", "db.json", "policy.md", "split_tasks.json"
 _IN_A_CHECKOUT = ("data", "tau2", "domains", "retail")
+_CRITERIA = {
+    "actions": "actions?|expected|golden",
+    "communicate_info": "communicat.*|info",
+    "nl_assertions": "nl|assertions?",
+}
 
 
 def tasks_file(source: str) -> Path | None:
@@ -119,16 +124,15 @@ def _task(row: Row) -> FileTask:
         )
     task: FileTask = adapter(FileTask).validate_python(row.fields)
     # Unknown fields are ignored, but a slip would drop a check.
-    for place, part, kind in (
-        ("", row.fields, FileTask),
-        ("user_scenario: ", customer, Customer),
-        ("user_scenario.instructions: ", told, Instructions),
-        ("evaluation_criteria: ", row.fields["evaluation_criteria"], Criteria),
+    for place, part, kind, wordings in (
+        ("", row.fields, FileTask, {f"evaluation_criteria.{k}": v for k, v in _CRITERIA.items()}),
+        ("user_scenario: ", customer, Customer, None),
+        ("user_scenario.instructions: ", told, Instructions, None),
+        ("evaluation_criteria: ", row.fields["evaluation_criteria"], Criteria, _CRITERIA),
     ):
         try:
-            refuse_misspelt(
-                dataclasses.replace(row, fields=part if isinstance(part, dict) else {}), kind.__annotations__
-            )
+            fields = part if isinstance(part, dict) else {}
+            refuse_misspelt(dataclasses.replace(row, fields=fields), kind.__annotations__, wordings)
         except ValueError as error:
             raise ValueError(f"{place}{error}") from None
     criteria = task["evaluation_criteria"]
