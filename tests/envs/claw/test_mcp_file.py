@@ -57,3 +57,39 @@ def test_a_changed_file_is_read_or_named(file, content):
         assert all(bool(each.command) != bool(each.url) for each in read_settings(file).values())
     except og.InputError as error:
         assert str(error).startswith(f"mcp_servers: {file}")
+
+
+@pytest.mark.parametrize("key", ["servers", "mcpservers", "mcp_servers"])
+def test_other_clients_keys_hold_the_servers_or_name_one(key):
+    assert read_settings({key: SERVERS["mcpServers"], "inputs": []}) == read_settings(SERVERS)
+    assert read_settings({key: GIT})[key].command == "git-server"
+
+
+def expanded(file, **entry):
+    file.write_text(json.dumps({"Git": GIT | entry}))
+    return read_settings(file)["Git"].expanded("Git")
+
+
+def test_other_clients_variables_are_expanded_and_hidden(file, monkeypatch):
+    monkeypatch.setenv("SET", "from-outside")
+    monkeypatch.setenv("EMPTY", "")
+    monkeypatch.setenv("HOME", "/home/ada")
+    monkeypatch.delenv("UNSET", raising=False)
+    args = ["${env:SET}", "${SET:-x}", "${UNSET:-the-default}", "${EMPTY:-x}", "a${UNSET:-}", "${EMPTY}"]
+    server, secrets = expanded(file, args=args, cwd="~/${UNSET:-w}", command="~/git")
+    assert server.args == ["from-outside", "from-outside", "the-default", "x", "a", ""]
+    assert (server.cwd, server.command) == ("/home/ada/w", "/home/ada/git")
+    assert secrets.hidden_in("from-outside the-default") == "[hidden] [hidden]"
+
+
+@pytest.mark.parametrize("text", ["${env:UNSET}", "${input:api-key}", "${UNSET:-${HOME}}"])
+def test_a_variable_without_a_value_is_an_error(file, monkeypatch, text):
+    monkeypatch.delenv("UNSET", raising=False)
+    with pytest.raises(og.InputError, match=r"needs the variable UNSET|cannot be expanded"):
+        expanded(file, env={"A": text})
+
+
+def test_a_default_is_kept_out_of_traces():
+    assert read_settings({"Git": GIT | {"env": {"KEY": "${env:KEY}"}}})
+    with pytest.raises(og.InputError, match="traces would store the value of KEY"):
+        read_settings({"Git": GIT | {"env": {"KEY": "${KEY:-s3cret}"}}})

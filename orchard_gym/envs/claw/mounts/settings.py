@@ -18,7 +18,9 @@ from orchard_gym.traces.format import NOT_STORED, storable
 ServerSource = Mapping[str, Mapping[str, Any]] | str | os.PathLike[str]
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-((?:(?!\$\{)[^}])*))?\}")
+# An editor's own, such as `${input:key}`, and a default that holds another variable.
+_UNSUPPORTED_VARIABLE = re.compile(r"\$\{(input:|command:|config:|\w+:-(?=[^}]*\$\{))")
 _SHORTEST_SECRET = 8  # shorter values, such as `1` or `info`, would be hidden all over a result
 # In other clients' files, and of no meaning here. Any other key may change what a server can do.
 _IGNORED = {"description", "autoApprove", "alwaysAllow", "disabled"}
@@ -49,15 +51,19 @@ class Settings(pydantic.BaseModel):
         return self
 
     def expanded(self, name: str) -> tuple[Self, "Secrets"]:
-        """With each `${VARIABLE}` replaced by its value."""
-        taken: dict[str, str] = {}
+        """With each `${VARIABLE}`, `${env:VARIABLE}` or `${VARIABLE:-default}` replaced by its value."""
+        taken: list[tuple[str, str]] = []
 
         def value_of(match: re.Match[str]) -> str:
-            if match[1] not in os.environ:
+            value = os.environ.get(match[1]) if match[2] is None else os.environ.get(match[1]) or match[2]
+            if value is None:
                 raise InputError(f"mcp_servers: {name} needs the variable {match[1]}, which is not set.")
-            return taken.setdefault(match[1], os.environ[match[1]])
+            taken.append((match[1], value))
+            return value
 
         def expand(text: str) -> str:
+            if other := _UNSUPPORTED_VARIABLE.search(text):
+                raise InputError(f"mcp_servers: {name}: {other[0]}…}} cannot be expanded. Use ${{VARIABLE}}.")
             return _VARIABLE.sub(value_of, text)
 
         env = {key: expand(value) for key, value in self.env.items()}
@@ -66,12 +72,13 @@ class Settings(pydantic.BaseModel):
             if not (value.isascii() and value.isprintable()):  # the HTTP library's error would quote it
                 raise InputError(f"mcp_servers: {name}: the header {key} holds characters that none may.")
         parts = {
-            "command": expand(self.command),
+            "command": os.path.expanduser(expand(self.command)),
             "args": list(map(expand, self.args)),
             "url": expand(self.url),
+            "cwd": self.cwd and os.path.expanduser(expand(self.cwd)),
         }
         tokens = [(key, value.rpartition(" ")[2]) for key, value in headers.items()]  # after `Bearer`
-        secrets = Secrets([*taken.items(), *env.items(), *headers.items(), *tokens])
+        secrets = Secrets([*taken, *env.items(), *headers.items(), *tokens])
         return self.model_copy(update=parts | {"env": env, "headers": headers}), secrets
 
 
@@ -107,8 +114,8 @@ def read_settings(source: ServerSource) -> dict[str, Settings]:
     except InputError as error:
         raise InputError(f"mcp_servers: {error}") from None
     place = f"mcp_servers: {file}" if file else "mcp_servers"
-    if isinstance(servers, Mapping) and "mcpServers" in servers:
-        servers = servers["mcpServers"]
+    if isinstance(servers, Mapping):
+        servers = _unwrapped(servers)
     if not isinstance(servers, Mapping):
         hint = "" if file else ", or be the path of a JSON file that does"
         raise InputError(f"{place} must map names to servers{hint}.")
@@ -121,12 +128,24 @@ def read_settings(source: ServerSource) -> dict[str, Settings]:
         settings[name] = server = _checked(entry, f"{place}: {name}")
         # An env's arguments are stored with its traces, and no name shows which value is a key.
         for key, value in () if file else (server.env | server.headers).items():
-            if not _VARIABLE.search(value):
+            variables = _VARIABLE.findall(value)
+            if not variables or any(default for _, default in variables):
                 raise InputError(
                     f"mcp_servers: {name}: traces would store the value of {key}. Write it as "
                     "${VARIABLE}, or put the servers in a JSON file and pass its path."
                 )
     return settings
+
+
+def _unwrapped(content: Mapping[Any, Any]) -> Any:
+    """Clients keep the servers under different keys. A server may itself be called `servers`."""
+    if "mcpServers" in content:
+        return content["mcpServers"]
+    for key, value in content.items():
+        may_hold_them = re.fullmatch(r"(mcp_?)?servers", str(key).lower()) and isinstance(value, Mapping)
+        if may_hold_them and not any(isinstance(value.get(field), str) for field in ("command", "url")):
+            return value
+    return content
 
 
 def _checked(entry: Any, place: str) -> Settings:
