@@ -23,8 +23,17 @@ def is_offline() -> bool:
 
 def cache_root() -> Path:
     if path := os.environ.get("ORCHARD_CACHE"):
-        return Path(path).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "orchard-gym"
+        root = Path(path).expanduser().absolute()
+    else:
+        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "orchard-gym"
+    try:
+        os.stat(os.path.join(root, "."))  # also fails if the folder itself cannot be entered
+    except PermissionError as error:
+        message = f"The cache {root} cannot be read ({error.strerror}). Set ORCHARD_CACHE to another folder."
+        raise Fault(message, code="sandbox_unavailable") from error
+    except OSError:
+        pass  # it is made on first use, or scratch space stands in
+    return root
 
 
 @functools.cache
@@ -89,7 +98,7 @@ def scratch() -> Path:
     """This process's own scratch folder. Making it clears those of runs that were killed."""
     root = scratch_root()
     folder = root / owner()
-    if not folder.is_dir():
+    if not os.path.isdir(folder):
         try:
             root.mkdir(mode=0o711, parents=True, exist_ok=True)
             status = root.lstat()
@@ -100,7 +109,7 @@ def scratch() -> Path:
             for made in (root, folder):
                 made.chmod(0o711)  # whatever the umask: root's sandboxes run as another user
         except OSError as error:
-            message = f"The scratch folder {root} cannot be used ({error}). Set ORCHARD_SCRATCH."
+            message = f"The scratch folder {root} cannot be used ({error}). Set ORCHARD_SCRATCH elsewhere."
             raise Fault(message, code="sandbox_unavailable") from error
         atexit.register(_remove_if_ours, folder)
     return folder
@@ -120,7 +129,7 @@ def cached(kind: str, key: str, build: Callable[[Path], None], *, in_scratch: bo
     import filelock
 
     shelf = (scratch() if in_scratch else cache_root()) / kind
-    if (shelf / key).is_dir():
+    if os.path.isdir(shelf / key):
         return shelf / key
     with contextlib.suppress(OSError):
         shelf.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,7 @@
+import importlib
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import filelock  # noqa: F401  (another user may be unable to import it)
 import pytest
 
 import orchard_gym as og
+from orchard_gym.cli import doctor
 from orchard_gym.core import storage
 
 FORK = multiprocessing.get_context("fork")
@@ -112,3 +115,20 @@ def test_unusable_scratch_names_the_variable(root):
     (root / "scratch").touch()
     with pytest.raises(og.Fault, match="Set ORCHARD_SCRATCH"):
         storage.scratch()
+
+
+def what_doctor_says():
+    return {name: doctor._try(name)["detail"] for name in ("local", "cache", "scratch")}
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@pytest.mark.parametrize("name", ["cache", "scratch"])
+def test_a_folder_out_of_reach_is_blamed_on_its_variable(root, monkeypatch, name):
+    importlib.import_module("orchard_gym.sandboxes.local.sandbox")  # another user may be unable to
+    (root / "closed").mkdir(mode=0)
+    monkeypatch.setenv(variable := f"ORCHARD_{name.upper()}", f"{root}/closed/no")
+    with ProcessPoolExecutor(1, FORK, initializer=leave_root) as worker:
+        said = worker.submit(what_doctor_says).result()
+    (root / "closed").rmdir()
+    assert f"Set {variable}" in said["local"] and f"Set {variable}" in said[name]
+    assert "bubblewrap" not in said["local"]

@@ -99,6 +99,7 @@ def best_storage() -> Storage:
     """The best kind of store that works here, found once by trying each."""
     key = _find_bwrap(), storage.cache_root()
     if key not in _working_storage:
+        storage.scratch()  # if that fails, bubblewrap is not to blame
         reason = ""
         for kind in Storage:
             if not (reason := _trouble_with(kind)):
