@@ -88,6 +88,8 @@ class Team(_Front, ParallelEnv):  # type: ignore[misc]
     """
 
     def __init__(self, env: AnyEnv, roles: Sequence[Role], *, max_messages: int | None = None) -> None:
+        if isinstance(env, type):
+            raise InputError(f"Team takes an env, not its class. Write {env.__name__}().")
         self._open(Table(env, roles=roles, max_messages=max_messages))
 
     def aec(self) -> "TurnTaking":

@@ -377,3 +377,8 @@ def test_a_message_is_never_evaluated(message):
 def test_mistakes_are_named(build, problem):
     with pytest.raises(og.InputError, match=problem):
         build()
+
+
+def test_a_class_is_no_env():
+    with pytest.raises(og.InputError, match=r"not its class. Write Counter\(\)"):
+        Team(Counter, ROLES)
