@@ -1,5 +1,6 @@
 """The episodes that an export takes, and the account of those it leaves out."""
 
+import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from orchard_gym.traces.format import Trace
 VERSION = 1
 
 CAUSES = {
+    "copy": "that copied an earlier one",
     "fault": "had a fault",
     "failure": "did not succeed",
     "other_repeat": "of another repeat",
@@ -64,9 +66,14 @@ class Selection:
         self.episodes = self.samples = 0
         self.left_out.clear()
         self.replies_left_out.clear()
+        seen: set[bytes] = set()
         for trace in self.traces():
             try:
                 self._check(trace)
+                # By content, since a file that joins several runs has other episodes of the same task.
+                if (digest := hashlib.sha256(trace.to_line()).digest()) in seen:
+                    raise LeftOut("copy")
+                seen.add(digest)
                 if not (samples := samples_of(trace)):
                     raise LeftOut("no_replies")
             except LeftOut as cause:

@@ -92,9 +92,15 @@ def test_a_run_is_not_held_in_memory(tmp_path, format):
     trace = play(Counter(), [og.call("echo", text="x" * 1000, times=100), add(2), SUBMIT])
     peaks = []
     for count in (3, 43):
-        run = save(tmp_path / "run", *[trace] * count)
+        run = save(tmp_path / "run", *(trace.model_copy(update={"repeat": n}) for n in range(count)))
         tracemalloc.start()
         assert export(run, format, tmp_path / str(count))["episodes"] == count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 10 * len(trace.to_line())
+
+
+def test_a_copied_line_is_exported_once_but_another_run_of_its_task_is_kept(tmp_path):
+    first, other = won(seconds=1.0), won(seconds=2.0)
+    report = export(save(tmp_path / "run", first, other, first, other), "sft", tmp_path / "sft.jsonl")
+    assert (report["episodes"], report["left_out"]) == (2, {"copy": 2})
