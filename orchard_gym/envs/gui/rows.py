@@ -91,7 +91,7 @@ def to_task(row: Row) -> Task:
     if len(renames.keys() & fields) > 1 and "prompt" not in fields:
         fields = _from_benchmark(fields, renames)
     else:
-        refuse_misspelt(row, [*_TASK_FIELDS, *Site.model_fields])
+        refuse_misspelt(row, [*_TASK_FIELDS, *Site.model_fields], {"check": "check.*|js|script"})
         if "url" in fields and "check" not in fields and fields.get("live") is not True:
             raise ValueError(
                 'check: Field required. For a judge model to score the task, set "live" to true.'

@@ -103,6 +103,7 @@ def test_where_a_page_may_be(tmp_path, monkeypatch, spelling):
         ({"check": None}, "line 1: check: Field required"),
         ({"check": " "}, "line 1: check:"),
         ({"check": None, "chek": "1"}, "Did you mean 'check'"),
+        ({"check": None, "live": True, "check_js": "1"}, "Did you mean 'check'"),
         ({"allow": ["example.test"]}, "line 1: allow:"),
         ({"viewport": [5]}, "line 1: viewport"),
         ({"solution": [{"click": 1}]}, "line 1: solution"),

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from orchard_gym.core.json_calls import MAX_DEPTH, TOO_DEEP, check_depth
-from orchard_gym.core.task_files import _resembled
+from orchard_gym.core.slips import resembled
 
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d*)?)\s*([KMG])(?:i?B?)\s*", re.IGNORECASE)
@@ -144,7 +144,7 @@ class Settings(_Table):
         for place, table in settings._tables():
             absent = tuple(name for name in type(table).model_fields if name not in table.model_fields_set)
             for name in table.model_extra or {}:
-                if meant := _resembled(name, absent):
+                if meant := resembled(name, absent):
                     raise ValueError(f"{place}{name} is not a setting. Did you mean {place}{meant}?")
         return settings
 
