@@ -31,7 +31,7 @@ def make(taskset="miniwob", **options):
 
 def bare_frame(env, clock):
     """The floor: Chromium draws the page as it stands, and sends it as a PNG."""
-    window = env.unwrapped._visit.browser.window
+    window = env.unwrapped._visit.browser.front
     with clock():
         assert window.clock.screenshot(window.active)
 
