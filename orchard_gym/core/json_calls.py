@@ -1,5 +1,6 @@
 """Read calls that are written as JSON."""
 
+import gc
 import json
 import math
 import re
@@ -17,6 +18,7 @@ CALL_START = rf"""(?:\[\s*+)?\{{\s*+["']?(?:{_FIRST_KEY})["']?\s*+:"""
 
 _STARTS_LIKE_CALL = re.compile(rf"\s*+{CALL_START}")
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?P<opening>[\[{]++)|(?P<closing>[\]}]++)', re.DOTALL)
+_HOLDERS = {dict, list}
 _CALL_KEYS = {"name", "arguments", "parameters", "id", "call_id", "type", "index", "status"}
 
 
@@ -32,9 +34,9 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def check_depth(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        if not (holders := [item for item in level if type(item) is dict or type(item) is list]):
+        if not (holders := [item for item in level if type(item) in _HOLDERS]):
             return
-        level = [item for each in holders for item in (each.values() if type(each) is dict else each)]
+        level = gc.get_referents(*holders)  # their items, in a fraction of a loop's time
     raise ValueError(TOO_DEEP)
 
 
