@@ -78,16 +78,16 @@ def _descriptors():
 
 
 def memory():
-    """Without mapped files: this process's, its descendants' but for pages, and how many pages there are.
+    """Without mapped files: this process's, the browser's but for its pages, and how many pages there are.
 
-    A page's process lasts one episode, so its memory tells only which tasks are being played.
+    Pages and sandboxes last one episode, so their memory tells only which tasks are being played.
     """
     sizes, pages = [], 0
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with contextlib.suppress(psutil.NoSuchProcess):
-            if "--type=renderer" in " ".join(process.cmdline()):
+            if "--type=renderer" in (words := " ".join(process.cmdline())):
                 pages += 1
-            else:
+            elif not sizes or "--type=" in words or "--remote-debugging-pipe" in words:
                 memory = process.memory_info()
                 sizes.append((memory.rss - memory.shared) / 1e6)
     return sizes[0], sum(sizes[1:]), pages

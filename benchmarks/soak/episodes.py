@@ -62,14 +62,15 @@ def play(domain, count, seed, folder, report):
 
 def _judge_memory(samples, report):
     tenths = np.array([np.median(part, axis=0) for part in np.array_split(samples, 10)])
-    for what, sizes in zip(("MB of this process", "MB of its children", "Pages"), tenths.T, strict=True):
+    for what, sizes in zip(("MB of this process", "MB of the browser", "Pages"), tenths.T, strict=True):
         if sizes.any():
             report.figures[f"{what}, in each tenth"] = " ".join(f"{size:.0f}" for size in sizes)
-    # The first tenths fill the caches.
-    early, late = (np.median(part[:, :2].sum(axis=1)) for part in (tenths[2:5], tenths[-3:]))
-    pages = [np.median(part[:, 2]) for part in (tenths[2:5], tenths[-3:])]
+    # In the first half, caches fill, and each thread's heap grows to what its largest episode needs.
+    parts = tenths[5:7], tenths[8:]
+    early, late = (part[:, :2].sum(axis=1).mean() for part in parts)
+    pages = [part[:, 2].mean() for part in parts]
     report.check(pages[1] <= pages[0] + 1, f"The pages' processes grew from {pages[0]:g} to {pages[1]:g}.")
-    report.figures["Last three tenths over third to fifth"] = f"{late / early:.3f}×, at most {MAX_GROWTH}×"
+    report.figures["Last two tenths over sixth and seventh"] = f"{late / early:.3f}×, at most {MAX_GROWTH}×"
     report.check(late <= early * MAX_GROWTH, f"Memory grew from {early:.0f} to {late:.0f} MB.")
 
 
@@ -106,8 +107,8 @@ class _Run:
         draw = life.draw("victim")
         if self.domain.victims and draw.random() < self.domain.kill_rate:
             victim = draw.choice(self.domain.victims)
-            # One browser lasts from the third tenth on, so that its memory shows.
-            if not (victim.startswith("browser") and self.judged > self.count / 5):
+            # One browser lasts from the fourth tenth on, so that its memory settles and shows.
+            if not (victim.startswith("browser") and self.judged > self.count * 0.3):
                 killing.plan(life, victim, self.domain.seconds, self.report)
 
     def after(self, life, parent, outcome):
