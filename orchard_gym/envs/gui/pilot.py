@@ -12,6 +12,8 @@ from orchard_gym.envs.gui.noise import dismissing
 from orchard_gym.envs.gui.steps import Script, ScriptError, Target, done
 
 _DIRECTIONS = (("left", "right"), ("up", "down"))
+# In a generator, a `next` that finds nothing becomes a `RuntimeError`.
+_SURPRISES = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 class _ActivePage:
@@ -71,7 +73,7 @@ class Pilot:
             return next(self._steps, done())
         except InputError:
             raise
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        except _SURPRISES as error:
             # Other actions have left the page as the script does not expect it.
             raise ScriptError(describe(error)) from error
 

@@ -186,7 +186,8 @@ def test_a_larger_screen_shows_nothing_but_the_task():
     assert np.unique(user.obs["image"][:, 160:]).tolist() == [0x55]
 
 
-def test_a_solution_that_finds_another_page_says_so(env):
-    User(env, "click-dialog/263").do("new_tab")
-    with pytest.raises(og.InputError, match="cannot read the page: IndexError"):
+@pytest.mark.parametrize("task_id", ["click-dialog/263", "email-inbox-forward-nl/71"])
+def test_a_solution_that_finds_another_page_says_so(env, task_id):
+    User(env, task_id).do("new_tab")
+    with pytest.raises(og.InputError, match="cannot read the page"):
         og.oracle_action(env)
