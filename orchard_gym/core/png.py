@@ -71,8 +71,9 @@ def _added_up(data: bytes, height: int, width: int, channels: int) -> NDArray[np
         sums = strip if channels == 3 else np.empty((len(strip), width, channels), np.uint8)
         for row, differences in zip(sums.reshape(-1, length), rows[:, 1:], strict=True):
             above = np.add(above, differences, out=row)
-        for channel in range(0 if sums is strip else 3):
-            strip[..., channel] = sums[..., channel]
+        if channels == 4:
+            for channel in range(3):
+                strip[..., channel] = sums[..., channel]
     return pixels
 
 
